@@ -1,0 +1,87 @@
+package consul
+
+import (
+	"cmp"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/gateways"
+)
+
+// Name selects this data plane.
+const Name gateways.DataplaneName = "consul"
+
+// Config describes a Consul installation. Errors name its fields by the Helm
+// values that they come from.
+type Config struct {
+	// ImageK8S is the init container's image, consul-k8s-control-plane. Required.
+	ImageK8S string
+	// ImageDataplane is the proxy's image, consul-dataplane 1.5.3 or later.
+	// Required. Its tag decides some arguments and capabilities.
+	ImageDataplane string
+
+	// Address finds the servers: a DNS name, an IP address or an exec= command. Required.
+	Address string
+	// GRPCPort is 8502 if zero.
+	GRPCPort int32
+	// HTTPPort is 8500 if zero, or 8501 with TLS.
+	HTTPPort int32
+	// APITimeout bounds each request of the init container; 5s if zero.
+	APITimeout time.Duration
+
+	// TLS encrypts the connection to the servers. It needs CACert or SystemRoots.
+	TLS bool
+	// CACert is the PEM of the servers' CA. It is written into the pod template,
+	// so it must hold certificates only, and a new one replaces the pods.
+	CACert string
+	// SystemRoots trusts the images' own CA certificates instead of CACert.
+	SystemRoots bool
+	// TLSServerName is expected in the servers' certificate; Address if empty.
+	TLSServerName string
+
+	// AuthMethod, if set, is where pods log in with their ServiceAccount's token.
+	AuthMethod string
+
+	// LogLevel is info if empty.
+	LogLevel string
+	LogJSON  bool
+	// Metrics annotates the pod for Prometheus.
+	Metrics bool
+	// DualStack binds the proxy's internal ports to the IPv6 loopback address.
+	DualStack bool
+
+	// Namespaces and Partitions say that Consul uses these Enterprise features.
+	// Both are refused, since the gateway would land in the wrong place unnoticed.
+	Namespaces, Partitions bool
+}
+
+// New returns the data plane. A bad Config shows in its Validate, so that only
+// the Gateways that use Consul are held up.
+func New(config Config) gateways.Dataplane {
+	httpPort := int32(8500)
+	if config.TLS {
+		httpPort = 8501
+	}
+	config.HTTPPort = cmp.Or(config.HTTPPort, httpPort)
+	config.GRPCPort = cmp.Or(config.GRPCPort, 8502)
+	config.APITimeout = cmp.Or(config.APITimeout, 5*time.Second)
+	config.LogLevel = cmp.Or(config.LogLevel, "info")
+	return dataplane{config}
+}
+
+type dataplane struct{ config Config }
+
+func (dataplane) Name() gateways.DataplaneName { return Name }
+
+func (dataplane) Support() gateways.Support {
+	return gateways.Support{
+		Protocols:     []gatewayv1.ProtocolType{gatewayv1.HTTPProtocolType, gatewayv1.HTTPSProtocolType, gatewayv1.TCPProtocolType},
+		ReservedPorts: []int32{adminPort, mergedMetricsPort, metricsPort, gracefulPort, readyPort},
+	}
+}
+
+func (d dataplane) Validate(gateways.Settings) field.ErrorList { return d.config.validate() }
+
+func (d dataplane) Pod(in gateways.PodInput) gateways.Pod { return d.config.pod(in) }

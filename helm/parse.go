@@ -1,0 +1,125 @@
+package helm
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+
+	yamlv2 "go.yaml.in/yaml/v2"
+	"sigs.k8s.io/yaml"
+
+	"github.com/gatewright/gatewright/gateways"
+)
+
+// maxBytes is four times what a ConfigMap can hold.
+const maxBytes = 4 << 20
+
+// Parse reads the document in the chart's ConfigMap, or a values file for the
+// chart, as YAML or JSON. Null and empty values mean unset, and unknown keys
+// under `global` belong to a parent chart. An error is one line that names
+// each bad field by its full path.
+func Parse(data []byte) (Values, error) {
+	if len(data) > maxBytes {
+		return Values{}, fmt.Errorf("the values are larger than %d MiB; check that this is a values file", maxBytes>>20)
+	}
+	tree, err := readDocuments(data)
+	if err != nil {
+		return Values{}, err
+	}
+	var check checker
+	clean := check.value(nil, tree, reflect.TypeFor[Values](), false)
+	if err := check.errs.ToAggregate(); err != nil {
+		return Values{}, err
+	}
+	var values Values
+	if err := convert(clean, &values); err != nil {
+		return Values{}, fmt.Errorf("decoding the values: %w", err)
+	}
+	// Before the lists are tidied, so that an index in a message is the user's.
+	if err := values.validate(); err != nil {
+		return Values{}, err
+	}
+	values.Global.ImagePullSecrets = tidy(values.Global.ImagePullSecrets)
+	values.Gateway.ImagePullSecrets = tidy(values.Gateway.ImagePullSecrets)
+	values.Release.Name = cmp.Or(values.Release.Name, "release-name")
+	values.Release.Namespace = cmp.Or(values.Release.Namespace, "default")
+	return values, nil
+}
+
+// readDocuments merges a file's documents in order, as Helm does.
+func readDocuments(data []byte) (map[string]any, error) {
+	merged := map[string]any{}
+	decoder := yamlv2.NewDecoder(bytes.NewReader(data))
+	for {
+		document, err := readDocument(decoder)
+		if errors.Is(err, io.EOF) {
+			return merged, nil
+		}
+		if err != nil {
+			cause := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
+			return nil, fmt.Errorf("the values are not valid YAML or JSON: %s; mend the syntax, and save the file as UTF-8", cause)
+		}
+		keys, isMap := document.(map[string]any)
+		if !isMap && document != nil {
+			return nil, fmt.Errorf("the values are %s; write a map with keys such as global and gateway", describe(document))
+		}
+		merge(merged, keys)
+	}
+}
+
+// readDocument returns the next document with JSON's types, by the library
+// that Helm uses, so that both agree on what `no` and `010` mean.
+func readDocument(decoder *yamlv2.Decoder) (any, error) {
+	var raw any
+	if err := decoder.Decode(&raw); err != nil {
+		return nil, err
+	}
+	text, err := yamlv2.Marshal(raw)
+	if err != nil {
+		return nil, err
+	}
+	var document any
+	err = yaml.Unmarshal(text, &document, func(d *json.Decoder) *json.Decoder {
+		d.UseNumber()
+		return d
+	})
+	return document, err
+}
+
+func merge(base, top map[string]any) {
+	for key, value := range top {
+		below, belowIsMap := base[key].(map[string]any)
+		above, aboveIsMap := value.(map[string]any)
+		if belowIsMap && aboveIsMap {
+			merge(below, above)
+		} else {
+			base[key] = value
+		}
+	}
+}
+
+// convert decodes a tree of JSON values into a Go value.
+func convert(tree, into any) error {
+	data, err := json.Marshal(tree)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+// tidy drops repeats, and the nameless entries that charts use as placeholders.
+func tidy(secrets []gateways.PullSecret) []gateways.PullSecret {
+	var kept []gateways.PullSecret
+	for _, secret := range secrets {
+		if secret.Name != "" && !slices.Contains(kept, secret) {
+			kept = append(kept, secret)
+		}
+	}
+	return kept
+}

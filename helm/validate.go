@@ -1,0 +1,137 @@
+package helm
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/gatewright/gatewright/gateways"
+)
+
+var logLevels = []string{"trace", "debug", "info", "warn", "error"}
+
+// validate leaves out what a GatewayConfig could still mend, such as a missing
+// container: Platform.Resolve reports that for each Gateway.
+func (v Values) validate() error {
+	global, settings := v.Global.Global, v.Gateway
+	global.ImagePullSecrets = named(global.ImagePullSecrets)
+	settings.ImagePullSecrets = named(settings.ImagePullSecrets)
+	return utilerrors.Flatten(utilerrors.NewAggregate([]error{
+		global.Validate(field.NewPath("global")),
+		settings.Validate(field.NewPath("gateway")),
+		slices.Concat(
+			v.validateDataplane(),
+			v.Global.validateConsul(field.NewPath("global")),
+			v.ExternalServers.validate(field.NewPath("externalServers")),
+			v.validateChart(),
+		).ToAggregate(),
+	}))
+}
+
+// named lets the nameless entries, which Parse drops, pass in their places.
+func named(secrets []gateways.PullSecret) []gateways.PullSecret {
+	secrets = slices.Clone(secrets)
+	for i := range secrets {
+		secrets[i].Name = cmp.Or(secrets[i].Name, "unset")
+	}
+	return secrets
+}
+
+func (v Values) validateDataplane() field.ErrorList {
+	var names []string
+	for _, dataplane := range v.Platform("").Dataplanes {
+		names = append(names, string(dataplane.Name()))
+	}
+	return oneOf(field.NewPath("gateway", "dataplane"), string(v.Gateway.Dataplane), names)
+}
+
+func (g Global) validateConsul(path *field.Path) field.ErrorList {
+	errs := slices.Concat(
+		oneOf(path.Child("logLevel"), strings.ToLower(g.LogLevel), logLevels),
+		validateImage(path.Child("imageK8S"), g.ImageK8S),
+		validateImage(path.Child("imageConsulDataplane"), g.ImageConsulDataplane),
+		conforms(path.Child("tls", "caCert", "secretName"), g.TLS.CACert.SecretName, validation.IsDNS1123Subdomain),
+		conforms(path.Child("tls", "caCert", "secretKey"), g.TLS.CACert.SecretKey, validation.IsConfigMapKey),
+	)
+	if g.ConsulAPITimeout != "" {
+		if timeout, err := time.ParseDuration(g.ConsulAPITimeout); err != nil || timeout <= 0 {
+			errs = append(errs, field.Invalid(path.Child("consulAPITimeout"), g.ConsulAPITimeout, "write a duration above zero, such as 5s"))
+		}
+	}
+	return errs
+}
+
+func (s ExternalServers) validate(path *field.Path) field.ErrorList {
+	errs := slices.Concat(validatePort(path.Child("httpsPort"), s.HTTPSPort), validatePort(path.Child("grpcPort"), s.GRPCPort))
+	if s.Enabled && (len(s.Hosts) == 0 || s.Hosts[0] == "") {
+		errs = append(errs, field.Required(path.Child("hosts"), "name a Consul server, or turn externalServers.enabled off"))
+	}
+	return errs
+}
+
+// validateChart covers the keys that only the chart reads. Its ConfigMap leaves
+// them out, so they come from a file that Helm may not have checked yet.
+func (v Values) validateChart() field.ErrorList {
+	controller := field.NewPath("controller")
+	errs := slices.Concat(
+		validateImage(field.NewPath("image"), v.Image.reference()),
+		oneOf(controller.Child("logLevel"), v.Controller.LogLevel, logLevels),
+		conforms(field.NewPath("gatewayClass", "name"), v.GatewayClass.Name, validation.IsDNS1123Subdomain),
+	)
+	if replicas := v.Controller.Replicas; replicas != nil && *replicas < 0 {
+		errs = append(errs, field.Invalid(controller.Child("replicas"), *replicas, "must be 0 or more"))
+	}
+	for i, namespace := range v.Controller.WatchNamespaces {
+		for _, problem := range validation.IsDNS1123Label(namespace) {
+			errs = append(errs, field.Invalid(controller.Child("watchNamespaces").Index(i), namespace, problem))
+		}
+	}
+	return errs
+}
+
+func (i Image) reference() string {
+	image := cmp.Or(i.Repository, "gatewright/gatewright")
+	if i.Tag != "" {
+		image += ":" + i.Tag
+	}
+	if i.Digest != "" {
+		image += "@" + i.Digest
+	}
+	return image
+}
+
+func validateImage(path *field.Path, image string) field.ErrorList {
+	return conforms(path, image, func(image string) []string {
+		if _, err := (gateways.Global{}).MirrorImage(image); err != nil {
+			return []string{"write it as [host/]repository[:tag][@digest]"}
+		}
+		return nil
+	})
+}
+
+func validatePort(path *field.Path, port *int32) field.ErrorList {
+	if port != nil && len(validation.IsValidPortNum(int(*port))) > 0 {
+		return field.ErrorList{field.Invalid(path, *port, "must be from 1 to 65535")}
+	}
+	return nil
+}
+
+// conforms and oneOf accept the empty value, which means unset.
+func conforms(path *field.Path, value string, problems func(string) []string) field.ErrorList {
+	if found := problems(value); value != "" && len(found) > 0 {
+		return field.ErrorList{field.Invalid(path, value, found[0])}
+	}
+	return nil
+}
+
+func oneOf(path *field.Path, value string, allowed []string) field.ErrorList {
+	if value == "" || slices.Contains(allowed, value) {
+		return nil
+	}
+	return field.ErrorList{field.NotSupported(path, value, allowed)}
+}
