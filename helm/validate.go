@@ -26,7 +26,7 @@ func (v Values) validate() error {
 		settings.Validate(field.NewPath("gateway")),
 		slices.Concat(
 			v.validateDataplane(),
-			v.Global.validateConsul(field.NewPath("global")),
+			v.validateConsul(),
 			v.ExternalServers.validate(field.NewPath("externalServers")),
 			v.validateChart(),
 		).ToAggregate(),
@@ -50,7 +50,12 @@ func (v Values) validateDataplane() field.ErrorList {
 	return oneOf(field.NewPath("gateway", "dataplane"), string(v.Gateway.Dataplane), names)
 }
 
-func (g Global) validateConsul(path *field.Path) field.ErrorList {
+// validateConsul leaves another mesh's keys of the same names alone.
+func (v Values) validateConsul() field.ErrorList {
+	if !v.usesConsul() {
+		return nil
+	}
+	g, path := v.Global, field.NewPath("global")
 	errs := slices.Concat(
 		oneOf(path.Child("logLevel"), strings.ToLower(g.LogLevel), logLevels),
 		validateImage(path.Child("imageK8S"), g.ImageK8S),

@@ -1,0 +1,52 @@
+{{/*
+Faults that values.schema.json does not catch. The controller would refuse them
+too, but only after Helm has reported success.
+*/}}
+{{- define "gatewright.check" -}}
+{{- $global := .Values.global | default dict }}
+{{- include "gatewright.oneOf" (list "global.imagePullPolicy" $global.imagePullPolicy (list "Always" "IfNotPresent" "Never")) }}
+{{- include "gatewright.oneOf" (list "gateway.dataplane" (.Values.gateway).dataplane (list "consul" "custom")) }}
+
+{{- /* A parent with levels of its own gets by with controller.logLevel. */}}
+{{- if or $global.imageConsulDataplane (not (.Values.controller).logLevel) }}
+{{- include "gatewright.oneOf" (list "global.logLevel" ($global.logLevel | default "" | lower) (list "trace" "debug" "info" "warn" "error")) }}
+{{- end }}
+
+{{- with $global.imageRegistry }}
+{{- if not (regexMatch `^(localhost|[\w-]+(\.[\w-]+)+|([\w.-]+|\[[0-9a-fA-F:]+\]):\d+)(/[a-z0-9][a-z0-9._-]*)*/*$` .) }}
+{{- fail "global.imageRegistry: write it as host[:port][/path], with no scheme and no credentials" }}
+{{- end }}
+{{- end }}
+
+{{- range $parent := list "global" "gateway" }}
+{{- range $i, $name := (index $.Values $parent | default dict).imagePullSecrets }}
+{{- if kindIs "map" $name }}{{ $name = $name.name }}{{ end }}
+{{- if and $name (not (regexMatch `^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$` $name)) }}
+{{- fail (printf "%s.imagePullSecrets[%d]: write a Secret's name, of lower-case letters, digits, '-' and '.'" $parent $i) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- if and (.Values.externalServers).enabled (not (first (.Values.externalServers.hosts | default list))) }}
+{{- fail "externalServers.hosts: name a Consul server, or turn externalServers.enabled off" }}
+{{- end }}
+{{- end }}
+
+{{/* Takes a path, its value and the values allowed besides the empty one. */}}
+{{- define "gatewright.oneOf" -}}
+{{- $value := index . 1 }}
+{{- if and $value (not (has $value (last .))) }}
+{{- fail (printf "%s: %q is not supported; use one of %s" (first .) $value (join ", " (last .))) }}
+{{- end }}
+{{- end }}
+
+{{/*
+What to do when the cluster lacks the Gateway API, or nothing. Only a real
+cluster reports kinds such as apps/v1/Deployment, so "helm template" passes.
+*/}}
+{{- define "gatewright.missingGatewayAPI" -}}
+{{- $served := .Capabilities.APIVersions }}
+{{- if and ($served.Has "apps/v1/Deployment") (not ($served.Has "gateway.networking.k8s.io/v1/GatewayClass")) -}}
+this cluster does not serve gateway.networking.k8s.io/v1: install the Gateway API CRDs, v1.0 or later, from https://github.com/kubernetes-sigs/gateway-api/releases
+{{- end }}
+{{- end }}

@@ -1,0 +1,40 @@
+{{- define "gatewright.image" -}}
+{{- $values := .Values.image | default dict }}
+{{- $image := required "image.repository is empty: name the controller's image" $values.repository }}
+{{- if regexMatch "@|:[^/]*$" $image }}
+{{- fail "image.repository holds a tag or a digest: move it to image.tag or image.digest" }}
+{{- end }}
+{{- if or $values.tag (not $values.digest) }}
+{{- $image = printf "%s:%s" $image ($values.tag | default .Chart.AppVersion) }}
+{{- end }}
+{{- with $values.digest }}
+{{- $image = printf "%s@%s" $image . }}
+{{- end }}
+{{- include "gatewright.mirror" (dict "image" $image "registry" (.Values.global).imageRegistry) }}
+{{- end }}
+
+{{/* Moves .image under .registry. Global.MirrorImage is its twin in Go. */}}
+{{- define "gatewright.mirror" -}}
+{{- $mirror := regexReplaceAll "/+$" (.registry | default "") "" }}
+{{- if or (not $mirror) (hasPrefix (printf "%s/" $mirror) .image) }}
+{{- .image }}
+{{- else }}
+{{- $host := regexFind "^(localhost|[^/]*[.:A-Z][^/]*)/" .image }}
+{{- $path := trimPrefix $host .image }}
+{{- if and (has $host (list "" "docker.io/" "index.docker.io/")) (not (contains "/" $path)) }}
+{{- $path = printf "library/%s" $path }}
+{{- end }}
+{{- printf "%s/%s" $mirror $path }}
+{{- end }}
+{{- end }}
+
+{{/* global.imagePullSecrets as [{name: ...}], each once, or nothing. */}}
+{{- define "gatewright.pullSecrets" -}}
+{{- $secrets := list }}
+{{- range (.Values.global).imagePullSecrets }}
+{{- $name := . }}
+{{- if kindIs "map" . }}{{ $name = .name }}{{ end }}
+{{- if $name }}{{ $secrets = append $secrets (dict "name" $name) }}{{ end }}
+{{- end }}
+{{- with uniq $secrets }}{{ toYaml . }}{{ end }}
+{{- end }}

@@ -1,0 +1,38 @@
+{{/*
+The suffix keeps clear of a Gateway's own objects, which are named
+<gateway>-<class>, and so often <release>-gatewright.
+*/}}
+{{- define "gatewright.name" -}}
+{{- if ne .Release.Name "gatewright" }}{{ .Release.Name }}-{{ end }}gatewright-controller
+{{- end }}
+
+{{/*
+For RBAC objects outside the release's namespace. Neither part can hold a colon,
+so no two releases share a name.
+*/}}
+{{- define "gatewright.clusterName" -}}
+gatewright:{{ .Release.Namespace }}:{{ .Release.Name }}
+{{- end }}
+
+{{- define "gatewright.valuesName" -}}
+{{ include "gatewright.name" . }}-values
+{{- end }}
+
+{{- define "gatewright.className" -}}
+{{ (.Values.gatewayClass).name | default "gatewright" }}
+{{- end }}
+
+{{/* Not empty unless gatewayClass.create is false. */}}
+{{- define "gatewright.createsClass" -}}
+{{- if ne (toJson (.Values.gatewayClass).create) "false" }}true{{ end }}
+{{- end }}
+
+{{/* The Consul CA's Secret, or nothing. Values.ConsulCASecret is its twin in Go. */}}
+{{- define "gatewright.consulCASecret" -}}
+{{- $global := .Values.global | default dict }}
+{{- $systemRoots := and (.Values.externalServers).enabled (.Values.externalServers).useSystemRoots }}
+{{- if and $global.imageConsulDataplane ($global.tls).enabled (not $systemRoots) }}
+{{- $prefix := $global.name | default (printf "%s-consul" .Release.Name) | trunc 63 | trimSuffix "-" }}
+{{- ($global.tls.caCert).secretName | default (printf "%s-ca-cert" $prefix) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,27 @@
+{{- include "gatewright.check" . }}
+
+{{- /* A parent's global may hold secrets, so only the keys of helm.Global are copied. */}}
+{{- $all := .Values.global | default dict }}
+{{- $global := pick $all "imagePullSecrets" "imagePullPolicy" "imageRegistry" "extraLabels" "name" "imageK8S" "imageConsulDataplane" "logLevel" "logJSON" "consulAPITimeout" "enableConsulNamespaces" }}
+{{- range $section, $key := dict "openshift" "enabled" "tls" "enabled" "acls" "manageSystemACLs" "metrics" "enableGatewayMetrics" "dualStack" "enabled" "adminPartitions" "enabled" }}
+{{- with index $all $section }}
+{{- $_ := set $global $section (pick . $key) }}
+{{- end }}
+{{- end }}
+{{- with ($all.tls).caCert }}
+{{- $_ := set $global.tls "caCert" (pick . "secretName" "secretKey") }}
+{{- end }}
+
+{{- $values := pick .Values "gateway" "externalServers" }}
+{{- $_ := set $values "global" $global }}
+{{- $_ := set $values "release" (dict "name" .Release.Name "namespace" .Release.Namespace) -}}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "gatewright.valuesName" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "gatewright.labels" . | nindent 4 }}
+data:
+  values.yaml: |
+    {{- toYaml $values | nindent 4 }}

@@ -1,0 +1,14 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "gatewright.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "gatewright.labels" . | nindent 4 }}
+{{- /* The list is atomic: on OpenShift, each upgrade would erase the generated entry. */}}
+{{- if not ((.Values.global).openshift).enabled }}
+{{- with include "gatewright.pullSecrets" . }}
+imagePullSecrets:
+  {{- . | nindent 2 }}
+{{- end }}
+{{- end }}

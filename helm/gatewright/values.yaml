@@ -1,0 +1,93 @@
+# Shared with a parent chart, whose values win. Unknown keys here are ignored.
+# The Consul chart's keys (name, imageK8S, imageConsulDataplane, tls, acls, ...)
+# are read too: see docs/consul.md.
+global:
+  # Registry credentials for the controller and for every Gateway, written as
+  # [{name: a}] or [a]. A Secret works only in its own namespace, so it must
+  # exist in the release's namespace and in each Gateway's.
+  imagePullSecrets: []
+  # Always, IfNotPresent or Never. Empty leaves the choice to Kubernetes.
+  imagePullPolicy: ""
+  # A mirror, as host[:port][/path]. It replaces the registry host of every
+  # image that is not already under it.
+  imageRegistry: ""
+  # Labels for the chart's objects, every Gateway's objects and their pods.
+  extraLabels: {}
+  openshift:
+    # Leaves user and group IDs to OpenShift.
+    enabled: false
+  # trace, debug, info, warn or error.
+  logLevel: info
+  logJSON: false
+
+# The controller's image.
+image:
+  repository: gatewright/gatewright
+  # Empty means the chart's appVersion. Quote a tag that looks like a number.
+  tag: ""
+  # Pins the image, as sha256:...
+  digest: ""
+
+controller:
+  # One pod leads and the others stand by. Gateways keep serving without any.
+  replicas: 1
+  # Serve only the Gateways in these namespaces, under a Role in each. They
+  # must exist already. Empty means all namespaces, under a ClusterRole.
+  watchNamespaces: []
+  # No limit is set, since memory grows with the number of Gateways.
+  resources:
+    requests:
+      cpu: 50m
+      memory: 64Mi
+  # When empty or null, these two follow global.logLevel and global.logJSON.
+  logLevel: ""
+  logJSON: null
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  # Prometheus metrics are at /metrics on the pod's port named "metrics".
+  podAnnotations: {}
+
+gatewayClass:
+  # Needs the Gateway API CRDs, which this chart leaves to the cluster's owner.
+  create: true
+  # What Gateways put in spec.gatewayClassName.
+  name: gatewright
+  # A GatewayConfig whose settings are laid over those under "gateway".
+  parametersRef:
+    name: ""
+    # Empty means the release's namespace.
+    namespace: ""
+
+# Consul servers outside this release, for the consul data plane.
+externalServers:
+  enabled: false
+  # Only the first is used.
+  hosts: []
+  # The port of the HTTP API, with or without TLS.
+  httpsPort: 8501
+  grpcPort: 8502
+  # The name to expect in the servers' certificate. Empty means the host.
+  tlsServerName: ""
+  # Trust the images' CA certificates rather than global.tls.caCert.
+  useSystemRoots: false
+
+# Settings of every Gateway: the same fields as a GatewayConfig's spec, all
+# listed in docs/settings.md. A change reaches existing Gateways without a
+# restart of the controller.
+gateway:
+  # consul or custom. Empty means consul when global.imageConsulDataplane is set.
+  dataplane: ""
+  # Added to global.imagePullSecrets, for Gateways only.
+  imagePullSecrets: []
+  # Null leaves the count to "kubectl scale" or an autoscaler.
+  replicas: null
+  service:
+    # LoadBalancer, NodePort or ClusterIP.
+    type: LoadBalancer
+  # The pod of the custom data plane. It listens on each listener's own port.
+  custom:
+    containers: []
+    initContainers: []
+    volumes: []
