@@ -1,0 +1,72 @@
+package helm_test
+
+import (
+	"slices"
+	"testing"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/gatewright/gatewright/internal/charttest"
+)
+
+func TestTheChartGrantsTheConsulCASecretThatTheControllerReads(t *testing.T) {
+	const consul = "global: {imageK8S: a, imageConsulDataplane: b, "
+	charttest.EachHelm(t, func(t *testing.T, helm string) {
+		for values, want := range map[string][]string{
+			consul + "tls: {enabled: true}}":                                            {"mesh-consul-ca-cert", "tls.crt"},
+			consul + "name: prod, tls: {enabled: true}}":                                {"prod-ca-cert", "tls.crt"},
+			consul + "tls: {enabled: true, caCert: {secretName: own, secretKey: pem}}}": {"own", "pem"},
+
+			consul + "tls: {enabled: false}}": nil,
+			"global: {tls: {enabled: true}}":  nil,
+			consul + "tls: {enabled: true}}\nexternalServers: {enabled: true, hosts: [a], useSystemRoots: true}": nil,
+		} {
+			all := render(t, helm, values)
+			var read, granted []string
+			if name, key, needed := stored(t, all).ConsulCASecret(); needed {
+				read = []string{name, key}
+			}
+			equal(t, values+": read", read, want)
+			for _, rule := range charttest.One[rbacv1.Role](t, all, "Role").Rules {
+				if slices.Contains(rule.Resources, "secrets") {
+					granted = append(granted, rule.ResourceNames...)
+				}
+			}
+			equal(t, values+": granted", granted, want[:min(1, len(want))])
+		}
+	})
+}
+
+func TestWatchNamespacesLeaveOnlyClassesClusterWide(t *testing.T) {
+	charttest.EachHelm(t, func(t *testing.T, helm string) {
+		all := render(t, helm, "controller: {watchNamespaces: [team-a, mesh, team-a]}")
+		var resources, namespaces []string
+		for _, rule := range charttest.One[rbacv1.ClusterRole](t, all, "ClusterRole").Rules {
+			resources = append(resources, rule.Resources...)
+		}
+		equal(t, "cluster-wide", resources, []string{"gatewayclasses", "gatewayclasses/status"})
+		for _, binding := range charttest.OfKind[rbacv1.RoleBinding](t, all, "RoleBinding") {
+			namespaces = append(namespaces, binding.Namespace)
+		}
+		slices.Sort(namespaces)
+		equal(t, "bindings", namespaces, []string{"mesh", "mesh", "team-a"})
+	})
+}
+
+func TestReleasesInDifferentNamespacesShareNoObject(t *testing.T) {
+	charttest.EachHelm(t, func(t *testing.T, helm string) {
+		seen := map[string]bool{}
+		for _, release := range [][2]string{{"a", "b-c"}, {"a-b", "c"}, {"d", "c"}} {
+			for _, object := range charttest.Render(t, helm, charttest.Options{
+				Namespace: release[0], Release: release[1],
+				Values: "gatewayClass: {create: false}\ncontroller: {watchNamespaces: [shared]}",
+			}) {
+				id := object.GetKind() + " " + object.GetNamespace() + "/" + object.GetName()
+				if seen[id] {
+					t.Errorf("two releases hold %s", id)
+				}
+				seen[id] = true
+			}
+		}
+	})
+}

@@ -1,0 +1,94 @@
+package helm_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/gatewright/gatewright/gateways"
+	"github.com/gatewright/gatewright/helm"
+)
+
+const consulImages = "global: {imageK8S: init, imageConsulDataplane: proxy}\nrelease: {name: mesh, namespace: infra}\n---\n"
+
+func build(t *testing.T, values helm.Values) gateways.Objects {
+	t.Helper()
+	in, err := values.Platform("").Resolve(nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	in.Gateway = &gatewayv1.Gateway{}
+	if err := yaml.UnmarshalStrict([]byte(testdata(t, "consul-gateway.yaml")), in.Gateway); err != nil {
+		t.Fatal(err)
+	}
+	objects, err := gateways.Build(in)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return objects
+}
+
+func TestTheDataplaneIsConsulOnlyWithItsImage(t *testing.T) {
+	for text, want := range map[string]gateways.DataplaneName{
+		"":           "",
+		consulImages: "consul",
+		consulImages + "gateway: {dataplane: custom}": "custom",
+	} {
+		equal(t, text, parse(t, text).Platform("").Settings.Dataplane, want)
+	}
+}
+
+func TestConsulValuesReachThePod(t *testing.T) {
+	const external = "externalServers: {enabled: true, hosts: [a.example, b.example], "
+	for text, wants := range map[string][]string{
+		"": {"CONSUL_ADDRESSES=mesh-consul-server.infra.svc", "CONSUL_HTTP_PORT=8500", "-tls-disabled", "-telemetry-prom-scrape-path=/metrics"},
+
+		"global: {name: prod, acls: {manageSystemACLs: true}}":               {"-addresses=prod-server.infra.svc", "-login-auth-method=prod-k8s-component-auth-method"},
+		"global: {logLevel: DEBUG, logJSON: true, consulAPITimeout: 1m}":     {"-log-level=debug", "-log-json=true", "CONSUL_API_TIMEOUT=1m0s"},
+		"global: {dualStack: {enabled: true}}":                               {"-xds-bind-addr=::1"},
+		"externalServers: {enabled: false, hosts: [a.example], grpcPort: 1}": {"-addresses=mesh-consul-server.infra.svc", "-grpc-port=8502"},
+
+		external + "grpcPort: 9000}": {"-addresses=a.example", "-grpc-port=9000", "CONSUL_HTTP_PORT=8501"},
+		external + "httpsPort: 443, tlsServerName: s, useSystemRoots: true}\nglobal: {tls: {enabled: true}}": {
+			"CONSUL_USE_TLS=true", "CONSUL_HTTP_PORT=443", "-tls-server-name=s",
+		},
+	} {
+		pod := build(t, parse(t, consulImages+text)).Deployment.Spec.Template.Spec
+		got := slices.Concat(pod.Containers[0].Args, environment(pod.InitContainers[0]))
+		for _, want := range wants {
+			if !slices.Contains(got, want) {
+				t.Errorf("%s: no %s in %q", text, want, got)
+			}
+		}
+	}
+}
+
+func environment(container corev1.Container) []string {
+	var pairs []string
+	for _, variable := range container.Env {
+		pairs = append(pairs, variable.Name+"="+variable.Value)
+	}
+	return pairs
+}
+
+func TestConsulRefusalsNameTheValueAndSpareOtherDataplanes(t *testing.T) {
+	custom := &gateways.Settings{Dataplane: "custom", Custom: gateways.CustomSettings{Containers: []corev1.Container{{Name: "a", Image: "a"}}}}
+	for text, want := range map[string]string{
+		"global: {enableConsulNamespaces: true}":     "global.enableConsulNamespaces",
+		"global: {adminPartitions: {enabled: true}}": "global.adminPartitions.enabled",
+		"global: {tls: {enabled: true}}":             "global.tls.caCert",
+		"global: {imageK8S: ''}":                     "global.imageK8S",
+	} {
+		platform := parse(t, consulImages+text).Platform("")
+		if _, err := platform.Resolve(nil, nil); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want an error that names %s", text, err, want)
+		}
+		if _, err := platform.Resolve(custom, nil); err != nil {
+			t.Errorf("%s: a custom class is refused too: %v", text, err)
+		}
+	}
+}
