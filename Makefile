@@ -1,0 +1,106 @@
+# `make help` lists the targets; docs/development.md explains them.
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+.DELETE_ON_ERROR:
+MAKEFLAGS += --no-print-directory
+
+# One set of flags for every build, so that all of them share the build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath -buildvcs=false)
+
+# The first program is the image's entrypoint.
+PROGRAMS := ./control-plane/cmd/gatewright
+MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod hack/*/go.mod))
+SCRIPTS = $(shell grep -rlE '^\#!/usr/bin/env bash|^\# shellcheck shell' .ci hack acceptance)
+
+VERSION ?= $(shell sed -n 's/^appVersion: *"\{0,1\}\([^" ]*\).*/\1/p' helm/gatewright/Chart.yaml)
+ARCH ?= $(shell go env GOARCH)
+RACE ?= -race
+RUN ?= .
+LDFLAGS = -s -w -X main.version=$(VERSION)
+
+# The shell's .SHELLFLAGS are lost on the make 3.81 of macOS, so loops set them again.
+each_module = set -e; for module in $(MODULES); do echo "==> $(1) $$module"; (cd $$module && $(2)); done
+
+.PHONY: help build image push generate lint test acceptance demo clean
+.PHONY: lint-go lint-modules lint-generated lint-charts lint-scripts image-tool mesh-chart cluster-files suite
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build the programs into bin/
+	@echo "==> building $(notdir $(PROGRAMS)) $(VERSION)"
+	@go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS)
+
+image: image-tool ## Build dist/image.tar, without Docker (ARCH=arm64 for another architecture)
+	@echo "==> building gatewright/gatewright:$(VERSION) for linux/$(ARCH); a first build takes some minutes"
+	@GOOS=linux GOARCH=$(ARCH) go build -ldflags '$(LDFLAGS)' -o dist/linux-$(ARCH)/ $(PROGRAMS)
+	@dist/tools/image build -o dist/image.tar -tag gatewright/gatewright:$(VERSION) -arch $(ARCH) \
+		-label org.opencontainers.image.title=gatewright \
+		-label org.opencontainers.image.version=$(VERSION) \
+		-label org.opencontainers.image.licenses=Apache-2.0 \
+		$(foreach name,$(notdir $(PROGRAMS)),/$(name)=dist/linux-$(ARCH)/$(name))
+
+push: ## Push the image with your Docker credentials (IMAGE=host/repository:tag)
+	$(if $(IMAGE),,$(error name the destination: make push IMAGE=host/repository:tag))
+	@$(MAKE) image
+	@dist/tools/image push dist/image.tar '$(IMAGE)'
+
+generate: ## Regenerate the CRD, the values schema and the other generated files
+	@hack/generate
+
+lint: lint-scripts lint-charts lint-modules lint-generated lint-go ## Check code, charts, scripts and generated files
+
+test: ## Run the unit, chart and API server tests (RACE= turns the race detector off)
+	@set -e; KUBEBUILDER_ASSETS=$$(hack/tool envtest); HELM3=$$(hack/tool helm3); HELM4=$$(hack/tool helm4); \
+	export KUBEBUILDER_ASSETS HELM3 HELM4 CGO_ENABLED=$(if $(RACE),1,0); \
+	for module in $(filter-out acceptance,$(MODULES)); do \
+		echo "==> testing $$module $(RACE)"; go -C $$module test $(RACE) -timeout 20m ./...; \
+	done
+
+acceptance: cluster-files suite ## Run the acceptance suite on a new cluster (RUN=regexp, CLUSTER=kind|bare-node)
+	@cd acceptance && cluster/launch ../dist/acceptance.test -test.v -test.run '$(RUN)' -test.parallel 8 -test.timeout 20m
+
+demo: cluster-files ## Show a failed pull, its recovery and a repair on a new cluster (KEEP=1 to look around)
+	@acceptance/cluster/launch acceptance/demo
+
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
+
+lint-go:
+	@set -e; lint=$$(hack/tool golangci-lint); \
+	$(call each_module,go vet and golangci-lint,go vet ./... && $$lint run --config $(CURDIR)/.golangci.yml)
+
+lint-modules:
+	@$(call each_module,go mod tidy,go mod tidy -diff)
+
+lint-generated:
+	@hack/check-generated
+
+lint-charts: mesh-chart
+	@set -e; for name in helm3 helm4; do \
+		echo "==> $$name lint"; helm=$$(hack/tool $$name); $$helm lint --quiet --strict helm/gatewright dist/mesh-chart; \
+	done
+
+lint-scripts:
+	@echo "==> shellcheck"
+	@shellcheck=$$(hack/tool shellcheck) && $$shellcheck -x $(SCRIPTS)
+
+image-tool:
+	@go -C hack/image build -o $(CURDIR)/dist/tools/image .
+
+# A copy as deep as the example, so that its relative path to the chart holds and the example stays clean.
+mesh-chart:
+	@mkdir -p dist && rm -rf dist/mesh-chart && cp -R examples/mesh-chart dist/
+	@helm=$$(hack/tool helm4) && $$helm dependency update --skip-refresh dist/mesh-chart >/dev/null
+
+# Everything is built before a cluster starts, because the bare node has no uplink.
+cluster-files: image mesh-chart
+	@echo "==> building the registry and the stand-in images"
+	@ARCH=$(ARCH) acceptance/cluster/build-files
+
+suite:
+	@echo "==> compiling the acceptance suite"
+	@go -C acceptance test -c -o $(CURDIR)/dist/acceptance.test .

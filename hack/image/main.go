@@ -1,0 +1,35 @@
+// Command image packs static programs into a container image, and pushes one, without Docker.
+//
+//	image build -o FILE -tag REF [-arch ARCH] [-env K=V] [-label K=V] PATH=PROGRAM...
+//	image push FILE REF...
+//
+// The first PATH is the entrypoint. Push takes its credentials from Docker's configuration.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+)
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "image:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	switch {
+	case len(args) > 0 && args[0] == "build":
+		return build(args[1:])
+	case len(args) > 2 && args[0] == "push":
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+		defer stop()
+		return push(ctx, os.Stdout, args[1], args[2:])
+	default:
+		return errors.New("usage: image build -o FILE -tag REF PATH=PROGRAM... | image push FILE REF")
+	}
+}
