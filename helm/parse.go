@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	yamlv2 "go.yaml.in/yaml/v2"
 	"sigs.k8s.io/yaml"
@@ -63,7 +64,7 @@ func readDocuments(data []byte) (map[string]any, error) {
 		}
 		if err != nil {
 			cause := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
-			return nil, fmt.Errorf("the values are not valid YAML or JSON: %s; mend the syntax, and save the file as UTF-8", cause)
+			return nil, fmt.Errorf("the values are not valid YAML or JSON: %s; %s", cause, syntaxAdvice(data))
 		}
 		keys, isMap := document.(map[string]any)
 		if !isMap && document != nil {
@@ -71,6 +72,21 @@ func readDocuments(data []byte) (map[string]any, error) {
 		}
 		merge(merged, keys)
 	}
+}
+
+// syntaxAdvice looks for the slips that the parser's own message does not name.
+func syntaxAdvice(data []byte) string {
+	switch {
+	case bytes.Contains(data, []byte("```")):
+		return "remove the Markdown code fence"
+	case bytes.Contains(data, []byte("\u00a0")):
+		return "replace the non-breaking spaces with plain ones"
+	case bytes.Contains(data, []byte("\n\t")):
+		return "indent with spaces, not tabs"
+	case !utf8.Valid(data):
+		return "save the file as UTF-8"
+	}
+	return "mend the syntax"
 }
 
 // readDocument returns the next document with JSON's types, by the library

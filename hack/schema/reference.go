@@ -11,8 +11,8 @@ These fields go under ~gateway~ in the Helm values, or under ~spec~ in a Gateway
 They merge field by field: the Helm values, then the GatewayClass's ~parametersRef~, then
 the Gateway's. Pull secrets add up across the layers. A change reaches existing Gateways.
 
-In Helm values a pull secret may also be a bare name. For the values outside ~gateway~,
-see [the chart](chart.md).
+In Helm values a pull secret may also be a bare name. In a GatewayConfig, write a fractional
+quantity as ~500m~ or ~"0.5"~. For the values outside ~gateway~, see [the chart](chart.md).
 
 | Field | Type | Meaning |
 |---|---|---|
