@@ -1,0 +1,5 @@
+// Package v1alpha1 holds GatewayConfig, the parameters of a GatewayClass or a Gateway.
+//
+// +groupName=gatewright.io
+// +kubebuilder:object:generate=true
+package v1alpha1

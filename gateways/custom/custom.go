@@ -1,0 +1,29 @@
+package custom
+
+import (
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/gateways"
+)
+
+// Name selects this data plane.
+const Name gateways.DataplaneName = "custom"
+
+// New returns the data plane.
+func New() gateways.Dataplane { return dataplane{} }
+
+type dataplane struct{}
+
+func (dataplane) Name() gateways.DataplaneName { return Name }
+
+func (dataplane) Support() gateways.Support {
+	return gateways.Support{Protocols: []gatewayv1.ProtocolType{
+		gatewayv1.HTTPProtocolType, gatewayv1.HTTPSProtocolType, gatewayv1.TLSProtocolType,
+		gatewayv1.TCPProtocolType, gatewayv1.UDPProtocolType,
+	}}
+}
+
+func (dataplane) Pod(in gateways.PodInput) gateways.Pod {
+	custom := in.Settings.Custom
+	return gateways.Pod{Containers: custom.Containers, InitContainers: custom.InitContainers, Volumes: custom.Volumes}
+}

@@ -1,0 +1,3 @@
+// Package dataplanetest is the contract that every gateways.Dataplane passes.
+// Call [Run] from a test of your own data plane.
+package dataplanetest

@@ -1,0 +1,22 @@
+package gateways
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ServiceAccount returns the identity of a Gateway's pods. Its list of pull
+// secrets is atomic in the API, so merge it with the live one before writing,
+// as package drift does.
+func ServiceAccount(in Input) (*corev1.ServiceAccount, error) {
+	objects, err := Build(in)
+	return objects.ServiceAccount, err
+}
+
+func (in Input) serviceAccount(meta metav1.ObjectMeta) *corev1.ServiceAccount {
+	return &corev1.ServiceAccount{
+		TypeMeta:         metav1.TypeMeta{APIVersion: "v1", Kind: "ServiceAccount"},
+		ObjectMeta:       meta,
+		ImagePullSecrets: in.pullSecrets(),
+	}
+}

@@ -1,0 +1,109 @@
+package gateways
+
+import (
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Settings shape the objects that run a Gateway. The same fields make up the
+// chart's `gateway` values and a GatewayConfig's spec.
+// +kubebuilder:object:generate=true
+type Settings struct {
+	// The program that carries the traffic: `consul` or `custom`. Empty means
+	// `consul` when `global.imageConsulDataplane` is set.
+	Dataplane DataplaneName `json:"dataplane,omitempty"`
+
+	// Secrets in the Gateway's namespace that hold registry credentials. They
+	// add to `global.imagePullSecrets` and to those of earlier layers.
+	ImagePullSecrets []PullSecret `json:"imagePullSecrets,omitempty"`
+
+	// The number of pods. When unset, or while a HorizontalPodAutoscaler
+	// targets the Deployment, the live count is left alone.
+	// +kubebuilder:validation:Minimum=0
+	Replicas *int32 `json:"replicas,omitempty"`
+
+	// Compute resources of the first container, merged by resource name.
+	Resources Resources `json:"resources,omitzero"`
+
+	// The Service in front of the pods.
+	Service ServiceSettings `json:"service,omitzero"`
+
+	// The pod of the `custom` data plane.
+	Custom CustomSettings `json:"custom,omitzero"`
+
+	// Limits on a Gateway's `spec.infrastructure`.
+	Infrastructure InfrastructureSettings `json:"infrastructure,omitzero"`
+
+	// Exceptions to drift correction.
+	Drift DriftSettings `json:"drift,omitzero"`
+}
+
+// Resources are a container's requests and limits.
+// +kubebuilder:object:generate=true
+type Resources struct {
+	// What the scheduler reserves, such as `cpu: 100m`.
+	Requests corev1.ResourceList `json:"requests,omitempty"`
+
+	// What the container may not exceed, such as `memory: 256Mi`.
+	Limits corev1.ResourceList `json:"limits,omitempty"`
+}
+
+// ServiceSettings shape a Gateway's Service.
+// +kubebuilder:object:generate=true
+type ServiceSettings struct {
+	// `LoadBalancer` (the default), `NodePort` or `ClusterIP`.
+	// +kubebuilder:validation:Enum=LoadBalancer;NodePort;ClusterIP
+	Type corev1.ServiceType `json:"type,omitempty"`
+
+	// The load-balancer implementation, for type `LoadBalancer`. Kubernetes
+	// cannot change it on a live Service.
+	LoadBalancerClass string `json:"loadBalancerClass,omitempty"`
+}
+
+// CustomSettings are the parts of a pod that the platform supplies itself. A
+// later layer replaces each list whole.
+// +kubebuilder:object:generate=true
+type CustomSettings struct {
+	// At least one container. Together they listen on each listener's port.
+	Containers []corev1.Container `json:"containers,omitzero"`
+
+	// Containers that run first, in this order.
+	InitContainers []corev1.Container `json:"initContainers,omitzero"`
+
+	// Volumes that the containers mount.
+	Volumes []corev1.Volume `json:"volumes,omitzero"`
+}
+
+// InfrastructureSettings limit what a Gateway's author can put on its objects.
+// +kubebuilder:object:generate=true
+type InfrastructureSettings struct {
+	// Label and annotation keys to refuse; `*` matches any text. Unset refuses
+	// the known keys that grant a cloud identity, attach a network or inject a
+	// container. A list replaces that default, and `[]` refuses none of them.
+	DeniedKeys []string `json:"deniedKeys,omitzero"`
+}
+
+// DriftSettings tell the controller where to stand back.
+// +kubebuilder:object:generate=true
+type DriftSettings struct {
+	// Fields that are set when an object is created and left alone from then on.
+	Ignore []IgnoredField `json:"ignore,omitzero"`
+
+	// Field managers that stand for people; `*` matches any text. What they add
+	// under `spec` is removed. Unset means `kubectl*`, and `[]` means none.
+	InteractiveManagers []string `json:"interactiveManagers,omitzero"`
+}
+
+// IgnoredField names a field, with everything below it, in one kind of object.
+// +kubebuilder:object:generate=true
+type IgnoredField struct {
+	// `Deployment`, `Service` or `ServiceAccount`.
+	// +required
+	// +kubebuilder:validation:Enum=Deployment;Service;ServiceAccount
+	Kind string `json:"kind"`
+
+	// A path as Events print it, such as
+	// `spec.template.spec.containers[name=proxy].image`.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	Path string `json:"path"`
+}
