@@ -1,0 +1,214 @@
+package drift
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+// pass is one call of Converge.
+type pass struct {
+	Options
+	Policy
+	owner    client.Object
+	memory   *memory
+	accounts map[string]account
+}
+
+// task is one object's share of a pass.
+type task struct {
+	*pass
+	want   client.Object
+	record *record
+	result Result
+}
+
+func (p *pass) converge(ctx context.Context, object client.Object) Result {
+	t := task{pass: p, result: Result{Name: object.GetName(), Action: Unchanged}}
+	t.result.Err = t.run(ctx, object)
+	if t.record != nil {
+		t.result.Fight = t.record.budget.fight
+	}
+	if wanted, ok := object.(*corev1.ServiceAccount); ok {
+		p.accounts[wanted.Name] = p.account(wanted, t.result)
+	}
+	return t.result
+}
+
+func (t *task) run(ctx context.Context, object client.Object) error {
+	kind, err := t.Client.GroupVersionKindFor(object)
+	if err != nil {
+		return err
+	}
+	t.result.Kind = kind.Kind
+	cached, err := read(ctx, t.Cache, object)
+	if err != nil {
+		return err
+	}
+	if cached != nil && metav1.IsControlledBy(cached, t.owner) {
+		t.result.Live = cached
+	}
+	if t.Paused {
+		return nil
+	}
+	if err := t.prepare(object, kind); err != nil {
+		return err
+	}
+	if t.result.Live != nil {
+		if _, done, err := t.inspect(ctx, t.Cache, cached); done || err != nil {
+			return err
+		}
+	}
+	if wait := t.record.retryAt.Sub(t.Clock.Now()); wait > 0 {
+		t.result.RetryAfter = wait
+		return t.record.failure
+	}
+	// A conflict means that the object changed between our read and our write.
+	if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return t.repair(ctx) }); err != nil {
+		t.record.fail(err, t.Clock.Now())
+		return err
+	}
+	t.record.succeed()
+	return nil
+}
+
+// inspect compares an object of ours with what is wanted. Done means that it needs no write.
+func (t *task) inspect(ctx context.Context, reader client.Reader, live client.Object) (p *plan, done bool, err error) {
+	t.result.Live = live
+	if live.GetDeletionTimestamp() != nil {
+		return nil, true, nil
+	}
+	t.record.existed = true
+	if p, err = t.plan(ctx, reader, live); err != nil {
+		return nil, false, err
+	}
+	t.result.Unmet = p.unmet
+	if p.recreate || p.difference != "" && p.difference != t.record.settled {
+		return p, false, nil
+	}
+	t.record.succeed()
+	t.result.RetryAfter = t.record.budget.rest(t.Clock.Now())
+	return p, true, nil
+}
+
+// repair starts from an uncached read: the cache may be behind our own last
+// write, and to a filtered cache a stripped label looks like a deletion.
+func (t *task) repair(ctx context.Context) error {
+	live, err := read(ctx, t.Client, t.want)
+	if err != nil {
+		return err
+	}
+	t.result.Live = nil
+	if live == nil {
+		return t.create(ctx)
+	}
+	if !metav1.IsControlledBy(live, t.owner) {
+		t.record.existed = false
+		return ErrNameTaken
+	}
+	p, done, err := t.inspect(ctx, t.Client, live)
+	switch {
+	case done || err != nil:
+		return err
+	case p.recreate:
+		return t.recreate(ctx, live)
+	case t.holdBack(p.drift):
+		return nil
+	}
+	reply, err := t.update(ctx, p, live)
+	if err != nil {
+		return err
+	}
+	return t.wrote(ctx, reply, Updated, p.drift)
+}
+
+func (t *task) create(ctx context.Context) error {
+	var drift *Drift
+	if t.record.existed {
+		drift = &Drift{Deleted: true}
+	}
+	if t.holdBack(drift) {
+		return nil
+	}
+	if err := t.checkAccount(); err != nil {
+		return err
+	}
+	body, err := t.firstBody()
+	if err != nil {
+		return err
+	}
+	// An apply at version "1" creates an absent object and conflicts with a
+	// present one. A POST would record Update ownership, not Apply.
+	reply, err := t.apply(ctx, body, "", "1")
+	if err != nil {
+		return err
+	}
+	return t.wrote(ctx, reply, Created, drift)
+}
+
+func (t *task) recreate(ctx context.Context, live client.Object) error {
+	// Admission and validation run before the name is checked, so this tells
+	// whether the replacement would be refused while the old object still serves.
+	trial := clone(t.want)
+	if err := t.Client.Create(ctx, trial, client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("not recreated, because its replacement would be refused: %w", err)
+	}
+	if err := remove(ctx, t.Client, live); err != nil {
+		return err
+	}
+	t.record.existed, t.result.Unmet = false, nil
+	err := t.repair(ctx)
+	if t.result.Action != Created {
+		t.result.Live = nil
+	}
+	t.result.Action = Recreated
+	return err
+}
+
+func (t *task) holdBack(drift *Drift) bool {
+	if drift == nil {
+		return false
+	}
+	t.result.RetryAfter = t.record.budget.wait(drift, t.Clock.Now())
+	return t.result.RetryAfter > 0
+}
+
+func (t *task) wrote(ctx context.Context, reply client.Object, action Action, drift *Drift) error {
+	t.result.Action = action
+	if drift != nil {
+		t.result.Action, t.result.Drift = Corrected, drift
+		t.record.budget.spend(drift, t.Clock.Now())
+	}
+	t.record.settled = ""
+	p, done, err := t.inspect(ctx, t.Cache, reply)
+	if err == nil && !done {
+		// Writing again would give the same reply, for ever.
+		t.record.settled = p.difference
+		log.FromContext(ctx).Info("the API server did not store the object as sent; leaving it so",
+			"kind", t.result.Kind, "object", t.result.Name, "difference", p.difference)
+	}
+	return err
+}
+
+// read returns nil when there is no object of like's kind and name.
+func read(ctx context.Context, reader client.Reader, like client.Object) (client.Object, error) {
+	live := empty(like)
+	err := reader.Get(ctx, client.ObjectKeyFromObject(like), live)
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return live, err
+}
+
+func empty(like client.Object) client.Object {
+	return reflect.New(reflect.TypeOf(like).Elem()).Interface().(client.Object)
+}
+
+func clone[T client.Object](object T) T { return object.DeepCopyObject().(T) }

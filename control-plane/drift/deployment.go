@@ -1,0 +1,127 @@
+package drift
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+var (
+	replicasPath = fieldpath.MakePathOrDie("spec", "replicas")
+	selectorPath = fieldpath.MakePathOrDie("spec", "selector")
+)
+
+func podPath(parts ...any) fieldpath.Path {
+	return fieldpath.MakePathOrDie(append([]any{"spec", "template", "spec"}, parts...)...)
+}
+
+func (p *plan) shareDeployment(ctx context.Context, reader client.Reader, want, live *appsv1.Deployment) error {
+	if !equality.Semantic.DeepEqual(want.Spec.Selector, live.Spec.Selector) {
+		p.keepImmutable(selectorPath, metav1.FormatLabelSelector(want.Spec.Selector), metav1.FormatLabelSelector(live.Spec.Selector))
+		if want.Spec.Template.Labels == nil {
+			want.Spec.Template.Labels = map[string]string{}
+		}
+		maps.Copy(want.Spec.Template.Labels, live.Spec.Selector.MatchLabels)
+	}
+	p.compareOrder(&want.Spec.Template.Spec, &live.Spec.Template.Spec)
+	return p.shareReplicas(ctx, reader, want, live)
+}
+
+// shareReplicas enforces a count only if one is wanted and no autoscaler sets it.
+func (p *plan) shareReplicas(ctx context.Context, reader client.Reader, want, live *appsv1.Deployment) error {
+	if want.Spec.Replicas != nil && !ptr.Equal(want.Spec.Replicas, live.Spec.Replicas) {
+		scaled, err := autoscaled(ctx, reader, live)
+		if err != nil {
+			return err
+		}
+		if !scaled {
+			p.shared.add(exactly(replicasPath))
+			p.unequal = append(p.unequal, inequality{replicasPath, fmt.Sprint(ptr.Deref(live.Spec.Replicas, 1))})
+			return nil
+		}
+	}
+	p.kept.add(exactly(replicasPath))
+	return nil
+}
+
+func autoscaled(ctx context.Context, reader client.Reader, deployment *appsv1.Deployment) (bool, error) {
+	var list autoscalingv2.HorizontalPodAutoscalerList
+	if err := reader.List(ctx, &list, client.InNamespace(deployment.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return false, fmt.Errorf("looking for an autoscaler: %w", err)
+	}
+	return slices.ContainsFunc(list.Items, func(autoscaler autoscalingv2.HorizontalPodAutoscaler) bool {
+		target := autoscaler.Spec.ScaleTargetRef
+		return target.Kind == "Deployment" && target.Name == deployment.Name
+	}), nil
+}
+
+// compareOrder covers the lists whose order matters. Reordering changes no owner.
+func (p *plan) compareOrder(want, live *corev1.PodSpec) {
+	containerName := func(c corev1.Container) string { return c.Name }
+	if order, wrong := misordered(want.InitContainers, live.InitContainers, containerName); wrong {
+		p.unequal = append(p.unequal, inequality{podPath("initContainers"), order})
+	}
+	compareEnv := func(list string, want, live []corev1.Container) {
+		for _, container := range want {
+			i := slices.IndexFunc(live, func(c corev1.Container) bool { return c.Name == container.Name })
+			if i < 0 {
+				continue
+			}
+			if order, wrong := misordered(container.Env, live[i].Env, func(e corev1.EnvVar) string { return e.Name }); wrong {
+				p.unequal = append(p.unequal, inequality{podPath(list, fieldpath.KeyByFields("name", container.Name), "env"), order})
+			}
+		}
+	}
+	compareEnv("initContainers", want.InitContainers, live.InitContainers)
+	compareEnv("containers", want.Containers, live.Containers)
+}
+
+// misordered looks only at the items in both lists, and returns their live order.
+func misordered[T any](want, live []T, name func(T) string) (string, bool) {
+	var names []string
+	var positions []int
+	for _, item := range live {
+		i := slices.IndexFunc(want, func(wanted T) bool { return name(wanted) == name(item) })
+		// A webhook may append a second variable of the same name.
+		if i >= 0 && !slices.Contains(positions, i) {
+			names, positions = append(names, name(item)), append(positions, i)
+		}
+	}
+	return strings.Join(names, ","), !slices.IsSorted(positions)
+}
+
+// ownHostAccess spells out false for the fields that open the node to a pod, so
+// that setting one is drift whoever does it.
+func ownHostAccess(body document) error {
+	node, _ := body.lookup(podPath())
+	pod, ok := node.(map[string]any)
+	if !ok {
+		return nil
+	}
+	for _, name := range []string{"hostNetwork", "hostPID", "hostIPC"} {
+		pod[name] = pod[name] == true
+	}
+	for _, list := range []string{"initContainers", "containers"} {
+		containers, _ := pod[list].([]any)
+		for _, item := range containers {
+			container, _ := item.(map[string]any)
+			privileged, _, _ := unstructured.NestedBool(container, "securityContext", "privileged")
+			if err := unstructured.SetNestedField(container, privileged, "securityContext", "privileged"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

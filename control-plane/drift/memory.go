@@ -1,0 +1,57 @@
+package drift
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const (
+	firstFailureWait = 100 * time.Millisecond
+	maxFailureWait   = 15 * time.Second
+)
+
+// memory only spaces writes out and explains them: losing it in a restart is safe.
+type memory struct {
+	owner   types.UID
+	records map[recordKey]*record
+}
+
+type recordKey struct{ kind, name string }
+
+// record is what is remembered of one object while its hash stays the same.
+type record struct {
+	hash string
+	// existed tells a deletion from a first creation.
+	existed bool
+	// settled is the difference that our own last write left standing.
+	settled string
+	budget  budget
+
+	failure  error
+	failures int
+	retryAt  time.Time
+}
+
+func (m *memory) record(kind, name, hash string) *record {
+	key := recordKey{kind, name}
+	r := m.records[key]
+	if r == nil || r.hash != hash {
+		r = &record{hash: hash, existed: r != nil && r.existed}
+		m.records[key] = r
+	}
+	return r
+}
+
+// fail spaces retries even when events, not the work queue, bring the next pass:
+// a refusal whose text differs each time would otherwise loop through status.
+func (r *record) fail(err error, now time.Time) {
+	r.failure, r.retryAt = err, now.Add(doubled(firstFailureWait, r.failures, maxFailureWait))
+	r.failures++
+}
+
+func (r *record) succeed() { r.failure, r.failures, r.retryAt = nil, 0, time.Time{} }
+
+func doubled(first time.Duration, times int, limit time.Duration) time.Duration {
+	return min(first<<min(times, 20), limit)
+}

@@ -1,0 +1,56 @@
+package drift
+
+import (
+	"context"
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// update applies once, after taking over what an apply alone would not remove.
+func (t *task) update(ctx context.Context, p *plan, live client.Object) (client.Object, error) {
+	entries, err := p.takeOver(t.Manager, live)
+	if err != nil {
+		return nil, err
+	}
+	if entries != nil {
+		if live, err = t.setManagedFields(ctx, live, entries); err != nil {
+			return nil, err
+		}
+	}
+	// Without the UID, an apply would bring a deleted object back.
+	return t.apply(ctx, p.body, live.GetUID(), live.GetResourceVersion())
+}
+
+func (t *task) apply(ctx context.Context, body document, uid types.UID, version string) (client.Object, error) {
+	object := unstructured.Unstructured{Object: body}
+	object.SetUID(uid)
+	object.SetResourceVersion(version)
+	return t.patch(ctx, types.ApplyPatchType, body, client.ForceOwnership)
+}
+
+func (t *task) setManagedFields(ctx context.Context, live client.Object, entries []metav1.ManagedFieldsEntry) (client.Object, error) {
+	meta := metav1.ObjectMeta{UID: live.GetUID(), ResourceVersion: live.GetResourceVersion(), ManagedFields: entries}
+	return t.patch(ctx, types.MergePatchType, document{"metadata": meta})
+}
+
+func (t *task) patch(ctx context.Context, kind types.PatchType, body document, options ...client.PatchOption) (client.Object, error) {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	reply := empty(t.want)
+	reply.SetNamespace(t.want.GetNamespace())
+	reply.SetName(t.want.GetName())
+	return reply, t.Client.Patch(ctx, reply, client.RawPatch(kind, data), append(options, client.FieldOwner(t.Manager))...)
+}
+
+// remove holds to the version that was read: its owner could have changed since.
+func remove(ctx context.Context, writer client.Writer, live client.Object) error {
+	return client.IgnoreNotFound(writer.Delete(ctx, live,
+		client.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
+		client.PropagationPolicy(metav1.DeletePropagationBackground)))
+}
