@@ -1,0 +1,90 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/control-plane/internal/oneline"
+)
+
+// children are the cached objects that we made for a Gateway, oldest first. They are read-only.
+type children []client.Object
+
+func (r *gatewayReconciler) children(ctx context.Context, gateway *gatewayv1.Gateway) (children, error) {
+	var found children
+	for _, list := range childKinds() {
+		err := r.cache.List(ctx, list, client.InNamespace(gateway.Namespace),
+			client.MatchingFields{byOwner: string(gateway.UID)}, client.UnsafeDisableDeepCopy)
+		if err == nil {
+			err = meta.EachListItem(list, func(item runtime.Object) error {
+				if child, ok := item.(client.Object); ok && r.keeper.Owns(gateway, child) {
+					found = append(found, child)
+				}
+				return nil
+			})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(found, func(a, b client.Object) int {
+		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), strings.Compare(a.GetName(), b.GetName()))
+	})
+	return found, nil
+}
+
+// name outlasts a change of class, so that the Service keeps its address. It is
+// empty for a new Gateway.
+func (c children) name() string {
+	if len(c) == 0 {
+		return ""
+	}
+	return c[0].GetName()
+}
+
+func (c children) except(name string) children {
+	return slices.DeleteFunc(slices.Clone(c), func(child client.Object) bool { return child.GetName() == name })
+}
+
+func (r *gatewayReconciler) remove(ctx context.Context, gateway *gatewayv1.Gateway, unwanted children) error {
+	var errs []error
+	for _, child := range unwanted {
+		errs = append(errs, r.keeper.Delete(ctx, gateway, child))
+	}
+	return oneline.Join(errs...)
+}
+
+// release lets go of a Gateway that has moved to another controller's class.
+// One that never was ours has no children, and gets no write.
+func (r *gatewayReconciler) release(ctx context.Context, gateway *gatewayv1.Gateway, ours children) error {
+	if len(ours) == 0 || paused(gateway) {
+		return nil
+	}
+	log.FromContext(ctx).Info("removing our objects: the Gateway has moved to another controller", "class", gateway.Spec.GatewayClassName)
+	// Status goes first: once the children are gone, nothing shows that it is ours to clear.
+	before := gateway.Status.DeepCopy()
+	gateway.Status.Conditions = withoutOwnTypes(gateway.Status.Conditions, nil)
+	// Unless the new controller has spoken, the rest of the status is ours too, and about to be untrue.
+	accepted := meta.FindStatusCondition(gateway.Status.Conditions, string(gatewayv1.GatewayConditionAccepted))
+	if accepted != nil && accepted.ObservedGeneration < gateway.Generation {
+		gateway.Status.Addresses, gateway.Status.Listeners = nil, nil
+		for _, kind := range []gatewayv1.GatewayConditionType{gatewayv1.GatewayConditionAccepted, gatewayv1.GatewayConditionProgrammed} {
+			waiting := condition(kind, metav1.ConditionUnknown, gatewayv1.GatewayReasonPending, "Waiting for controller")
+			waiting.ObservedGeneration = gateway.Generation
+			meta.SetStatusCondition(&gateway.Status.Conditions, waiting)
+		}
+	}
+	if err := r.updateStatus(ctx, gateway, before); err != nil {
+		return ignoreStale(err)
+	}
+	return r.remove(ctx, gateway, ours)
+}

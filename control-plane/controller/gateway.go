@@ -1,0 +1,145 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/control-plane/internal/diagnose"
+	"github.com/gatewright/gatewright/control-plane/internal/oneline"
+	"github.com/gatewright/gatewright/gateways"
+)
+
+// Annotations that a Gateway's author can set.
+const (
+	// PausedAnnotation stops all writes to a Gateway's objects, unless it is "false".
+	PausedAnnotation = gateways.Prefix + "paused"
+	// RecreateServiceAnnotation consents to replacing the Service that has this
+	// UID, to change an immutable field. A UID makes the consent good only once.
+	RecreateServiceAnnotation = gateways.Prefix + "recreate-service"
+)
+
+type gatewayReconciler struct {
+	*resolver
+	client client.Client
+	doctor *diagnose.Doctor
+	events events.EventRecorder
+	notes  notebook
+}
+
+func (r *gatewayReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	gateway := &gatewayv1.Gateway{}
+	if err := r.cache.Get(ctx, request.NamespacedName, gateway); client.IgnoreNotFound(err) != nil {
+		return reconcile.Result{}, err
+	} else if err != nil || gateway.DeletionTimestamp != nil {
+		// The garbage collector removes the children.
+		r.forget(request.NamespacedName)
+		return reconcile.Result{}, nil
+	}
+	children, err := r.children(ctx, gateway)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	report := newReport(gateway, children)
+
+	var class gatewayv1.GatewayClass
+	switch classErr := r.cache.Get(ctx, client.ObjectKey{Name: string(gateway.Spec.GatewayClassName)}, &class); {
+	case client.IgnoreNotFound(classErr) != nil:
+		return reconcile.Result{}, classErr
+	case classErr != nil && len(children) > 0:
+		// A typo or an uninstall must not take the traffic down.
+		report.reject(gatewayv1.GatewayReasonInvalid, fmt.Sprintf(
+			"GatewayClass %s does not exist; create it, or correct spec.gatewayClassName", gateway.Spec.GatewayClassName))
+	case class.Spec.ControllerName != r.options.Name:
+		defer r.forget(request.NamespacedName)
+		return reconcile.Result{}, r.release(ctx, gateway, children)
+	default:
+		err = r.converge(ctx, &class, children, report)
+	}
+
+	if err = oneline.Join(err, r.writeStatus(ctx, report)); err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: report.again}, nil
+}
+
+// converge resolves, builds and writes. Bad settings go into the report alone,
+// since no retry mends them.
+func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.GatewayClass, children children, report *report) error {
+	gateway := report.gateway
+	settings, err := r.resolve(ctx, class, gateway)
+	var objects gateways.Objects
+	if err == nil {
+		settings.input.Name = children.name()
+		objects, err = gateways.Build(settings.input)
+	}
+	if err != nil {
+		report.reject(gatewayv1.GatewayReasonInvalidParameters, sentence(err))
+		report.retry(pollAfter(err))
+		return nil
+	}
+	if _, err := gateways.RequestedAddress(gateway); errors.Is(err, gateways.ErrAddressType) {
+		report.reject(gatewayv1.GatewayReasonUnsupportedAddress, err.Error())
+		return nil
+	}
+	report.listeners = gateways.Listeners(gateway, settings.input.Dataplane.Support())
+	for _, refusal := range objects.Refused {
+		report.degrade(ReasonKeyRefused, refusal.String())
+	}
+
+	policy := settings.policy
+	policy.Paused = paused(gateway)
+	if report.service != nil && types.UID(gateway.Annotations[RecreateServiceAnnotation]) == report.service.UID {
+		policy.Recreate = report.service.UID
+	}
+	var wanted []client.Object
+	for _, object := range objects.All() {
+		wanted = append(wanted, object)
+	}
+	results, err := r.keeper.Converge(ctx, gateway, wanted, policy)
+	for _, result := range results {
+		r.explain(ctx, gateway, result)
+		report.add(result)
+	}
+	if !policy.Paused {
+		err = oneline.Join(err, r.remove(ctx, gateway, children.except(objects.Deployment.Name)))
+	}
+	return oneline.Join(err, r.examinePods(ctx, report))
+}
+
+// paused errs towards standing still: someone who wrote "yes" is mending something by hand.
+func paused(gateway *gatewayv1.Gateway) bool {
+	text, set := gateway.Annotations[PausedAnnotation]
+	value, err := strconv.ParseBool(text)
+	return set && (value || err != nil)
+}
+
+func (r *gatewayReconciler) forget(gateway types.NamespacedName) {
+	r.keeper.Forget(gateway)
+	r.notes.forget(gateway)
+}
+
+func pollAfter(err error) time.Duration {
+	if errors.Is(err, errUnwatched) {
+		return pollEvery
+	}
+	return 0
+}
+
+// ignoreStale drops the errors of a write from an outdated copy: the newer
+// version's event is on its way, and brings another pass.
+func ignoreStale(err error) error {
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
+}

@@ -1,0 +1,77 @@
+package controller
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/gateways"
+)
+
+// DefaultName is the controllerName of the GatewayClasses that are served by default.
+const DefaultName gatewayv1.GatewayController = "gatewright.io/gateway-controller"
+
+// Options configure the reconcilers. Set exactly one of Values and Platform.
+type Options struct {
+	// Values names a ConfigMap that holds Helm values under helm.ValuesKey. It is watched.
+	Values types.NamespacedName
+	// Platform is a fixed alternative to Values, for a mesh with data planes of its own.
+	Platform *gateways.Platform
+
+	// Name is the controllerName to serve. Default: DefaultName.
+	Name gatewayv1.GatewayController
+	// Manager is the field manager, and the value of gateways.ManagedByLabel.
+	// Default: gateways.DefaultManager. Set it with Name, or the two controllers
+	// will take each other's objects for their own; never change it afterwards.
+	Manager string
+	// Namespaces limits the Gateways that are served. Default: all. A class's
+	// GatewayConfig must then be in one of them, or in that of Values.
+	Namespaces []string
+
+	// Workers is the number of Gateways reconciled at once. Default: 8.
+	Workers int
+	// Timeout ends a reconcile. A worker that outlives it twice over fails the
+	// liveness probe. Default: 30 s.
+	Timeout time.Duration
+	// ExtraPermissions, such as LeaderElectionPermissions, are checked with the controller's own.
+	ExtraPermissions []authorizationv1.ResourceAttributes
+}
+
+func (o Options) complete() (Options, error) {
+	o.Name = cmp.Or(o.Name, DefaultName)
+	o.Manager = cmp.Or(o.Manager, gateways.DefaultManager)
+	o.Workers = cmp.Or(o.Workers, 8)
+	o.Timeout = cmp.Or(o.Timeout, 30*time.Second)
+	if (o.Platform == nil) != (o.Values.Name != "" && o.Values.Namespace != "") {
+		return o, errors.New("controller.Options needs either Values, with a namespace and a name, or Platform")
+	}
+	if len(validation.IsValidLabelValue(o.Manager)) > 0 {
+		return o, fmt.Errorf("controller.Options.Manager %q must be a label value", o.Manager)
+	}
+	for _, namespace := range o.Namespaces {
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			return o, fmt.Errorf("cannot watch %q: it is not a namespace's name", namespace)
+		}
+	}
+	return o, nil
+}
+
+// configNamespaces are where GatewayConfigs are read; nil means everywhere.
+func (o Options) configNamespaces() []string {
+	if includes(o.Namespaces, o.Values.Namespace) {
+		return o.Namespaces
+	}
+	return slices.Concat(o.Namespaces, []string{o.Values.Namespace})
+}
+
+// includes treats no namespaces as all, and the empty namespace as any.
+func includes(namespaces []string, namespace string) bool {
+	return len(namespaces) == 0 || namespace == "" || slices.Contains(namespaces, namespace)
+}

@@ -1,0 +1,87 @@
+package controller
+
+import (
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/control-plane/api/v1alpha1"
+	"github.com/gatewright/gatewright/control-plane/internal/requirements"
+)
+
+// Permissions lists every right that the reconcilers use, and ExtraPermissions.
+// With Consul's TLS they also get one Secret, the CA, in the namespace of Values.
+func Permissions(o Options) []authorizationv1.ResourceAttributes {
+	var r rights
+	r.add(scope{}, gatewayv1.GroupName, "gatewayclasses", "list", "watch")
+	r.add(scope{}, gatewayv1.GroupName, "gatewayclasses/status", "update")
+	for _, in := range scopes(o.Namespaces) {
+		r.add(in, gatewayv1.GroupName, "gateways", "list", "watch")
+		r.add(in, gatewayv1.GroupName, "gateways/status", "update")
+		// OpenShift asks for this before it accepts blockOwnerDeletion.
+		r.add(in, gatewayv1.GroupName, "gateways/finalizers", "update")
+		// An apply is a patch, and needs create as well when the object is new.
+		owned := []string{"get", "list", "watch", "create", "patch", "delete"}
+		r.add(in, "", "serviceaccounts", owned...)
+		r.add(in, "", "services", owned...)
+		r.add(in, "apps", "deployments", owned...)
+		r.add(in, "", "pods", "list", "watch")
+		r.add(in, "autoscaling", "horizontalpodautoscalers", "list", "watch")
+		r.add(in, "", "secrets", "get")
+		r.add(in, "events.k8s.io", "events", "create", "patch")
+	}
+	for _, in := range scopes(o.configNamespaces()) {
+		r.add(in, v1alpha1.GroupVersion.Group, "gatewayconfigs", "list", "watch")
+	}
+	if o.Values.Name != "" {
+		r.add(o.Values, "", "configmaps", "list", "watch")
+	}
+	return slices.Concat(r, o.ExtraPermissions)
+}
+
+// LeaderElectionPermissions are what a manager needs to hold the named Lease.
+func LeaderElectionPermissions(lease types.NamespacedName) []authorizationv1.ResourceAttributes {
+	var r rights
+	r.add(scope{Namespace: lease.Namespace}, "coordination.k8s.io", "leases", "create")
+	r.add(lease, "coordination.k8s.io", "leases", "get", "update")
+	r.add(scope{Namespace: lease.Namespace}, "", "events", "create", "patch")
+	return r
+}
+
+// scope is the cluster, a namespace, or one object in it.
+type scope = types.NamespacedName
+
+func scopes(namespaces []string) []scope {
+	if len(namespaces) == 0 {
+		namespaces = []string{metav1.NamespaceAll}
+	}
+	all := make([]scope, len(namespaces))
+	for i, namespace := range namespaces {
+		all[i].Namespace = namespace
+	}
+	return all
+}
+
+type rights []authorizationv1.ResourceAttributes
+
+func (r *rights) add(in scope, group, resource string, verbs ...string) {
+	resource, subresource, _ := strings.Cut(resource, "/")
+	for _, verb := range verbs {
+		*r = append(*r, authorizationv1.ResourceAttributes{
+			Namespace: in.Namespace, Name: in.Name, Group: group, Resource: resource, Subresource: subresource, Verb: verb,
+		})
+	}
+}
+
+func requiredCRDs() []requirements.CRD {
+	const mend = "install the Gateway API CRDs; those of the Consul chart do not serve v1"
+	return []requirements.CRD{
+		{GroupVersionResource: gatewayv1.SchemeGroupVersion.WithResource("gatewayclasses"), Mend: mend},
+		{GroupVersionResource: gatewayv1.SchemeGroupVersion.WithResource("gateways"), Mend: mend},
+		{GroupVersionResource: v1alpha1.GroupVersion.WithResource("gatewayconfigs"), Mend: "apply the chart's crds folder"},
+	}
+}

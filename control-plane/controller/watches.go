@@ -1,0 +1,138 @@
+package controller
+
+import (
+	"context"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/gateways"
+)
+
+type requests = []reconcile.Request
+
+// specChanged passes creations, deletions and changes outside status and metadata.
+var specChanged = predicate.GenerationChangedPredicate{}
+
+func (r *resolver) newController(mgr manager.Manager, kind string, workers int) *builder.Builder {
+	return builder.ControllerManagedBy(mgr).Named(r.options.Manager + "-" + kind).WithOptions(controller.Options{
+		MaxConcurrentReconciles: workers,
+		ReconciliationTimeout:   r.options.Timeout,
+		CacheSyncTimeout:        syncTimeout,
+		// Nothing tells us when a policy or a taken name goes, so the wait stays short.
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](200*time.Millisecond, 20*time.Second),
+	})
+}
+
+func (r *resolver) on(kind client.Object, affected handler.MapFunc, predicates ...predicate.Predicate) source.Source {
+	return source.Kind(r.cache, kind, handler.EnqueueRequestsFromMapFunc(affected), predicates...)
+}
+
+func (r *classReconciler) watch(mgr manager.Manager) error {
+	b := r.newController(mgr, "gatewayclass", 1).
+		WatchesRawSource(r.on(&gatewayv1.GatewayClass{}, itself)).
+		WatchesRawSource(r.on(newConfig(), r.classesUsing, specChanged))
+	if r.options.Platform == nil {
+		b.WatchesRawSource(r.on(&corev1.ConfigMap{}, r.classesUsing))
+	}
+	return b.Complete(r.health.track(r))
+}
+
+func (r *gatewayReconciler) watch(mgr manager.Manager, health *health) error {
+	b := r.newController(mgr, "gateway", r.options.Workers).
+		WatchesRawSource(r.on(&gatewayv1.Gateway{}, itself)).
+		WatchesRawSource(r.on(&gatewayv1.GatewayClass{}, r.gatewaysOfClass, specChanged)).
+		WatchesRawSource(r.on(newConfig(), r.gatewaysUsing, specChanged)).
+		WatchesRawSource(r.on(&corev1.Pod{}, r.gatewayOfPod)).
+		WatchesRawSource(r.on(&autoscalingv2.HorizontalPodAutoscaler{}, r.gatewayOfAutoscaler))
+	for kind := range childKinds() {
+		// No predicate: Services and ServiceAccounts have no generation, and labels drift too.
+		b.WatchesRawSource(r.on(kind, ownerOf))
+	}
+	if r.options.Platform == nil {
+		b.WatchesRawSource(r.on(&corev1.ConfigMap{}, r.gatewaysUsing))
+	}
+	return b.Complete(health.track(r))
+}
+
+func itself(_ context.Context, object client.Object) requests {
+	return requests{{NamespacedName: client.ObjectKeyFromObject(object)}}
+}
+
+func ownerOf(_ context.Context, child client.Object) requests {
+	owner := metav1.GetControllerOfNoCopy(child)
+	if owner == nil || owner.Kind != "Gateway" {
+		return nil
+	}
+	return requests{{NamespacedName: client.ObjectKey{Namespace: child.GetNamespace(), Name: owner.Name}}}
+}
+
+// classesUsing takes the values' ConfigMap, which all our classes use, or a GatewayConfig.
+func (r *resolver) classesUsing(ctx context.Context, settings client.Object) requests {
+	var classes gatewayv1.GatewayClassList
+	if err := r.cache.List(ctx, &classes, client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "listing GatewayClasses")
+	}
+	_, all := settings.(*corev1.ConfigMap)
+	var affected requests
+	for _, class := range classes.Items {
+		if class.Spec.ControllerName == r.options.Name && (all || classConfigKey(&class) == client.ObjectKeyFromObject(settings)) {
+			affected = append(affected, itself(ctx, &class)...)
+		}
+	}
+	return affected
+}
+
+func (r *resolver) gatewaysUsing(ctx context.Context, settings client.Object) requests {
+	affected := r.gateways(ctx, settings.GetNamespace(), byConfig, settings.GetName())
+	for _, class := range r.classesUsing(ctx, settings) {
+		affected = append(affected, r.gateways(ctx, metav1.NamespaceAll, byClass, class.Name)...)
+	}
+	return affected
+}
+
+func (r *resolver) gatewaysOfClass(ctx context.Context, class client.Object) requests {
+	return r.gateways(ctx, metav1.NamespaceAll, byClass, class.GetName())
+}
+
+func (r *resolver) gatewayOfPod(ctx context.Context, pod client.Object) requests {
+	return r.gateways(ctx, pod.GetNamespace(), byLabel, pod.GetLabels()[gateways.GatewayLabel])
+}
+
+func (r *resolver) gatewayOfAutoscaler(ctx context.Context, object client.Object) requests {
+	target := object.(*autoscalingv2.HorizontalPodAutoscaler).Spec.ScaleTargetRef
+	var deployment appsv1.Deployment
+	if r.cache.Get(ctx, client.ObjectKey{Namespace: object.GetNamespace(), Name: target.Name}, &deployment, client.UnsafeDisableDeepCopy) != nil {
+		return nil
+	}
+	return ownerOf(ctx, &deployment)
+}
+
+func (r *resolver) gateways(ctx context.Context, namespace, index, key string) requests {
+	if !includes(r.options.Namespaces, namespace) {
+		return nil
+	}
+	var list gatewayv1.GatewayList
+	if err := r.cache.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{index: key}, client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "listing Gateways")
+	}
+	affected := make(requests, len(list.Items))
+	for i := range list.Items {
+		affected[i].NamespacedName = client.ObjectKeyFromObject(&list.Items[i])
+	}
+	return affected
+}

@@ -1,0 +1,137 @@
+// Package diagnose says why a Deployment's pods do not run, and how to mend it.
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Reasons for a condition.
+const (
+	PullSecretMissing     = "PullSecretMissing"
+	PullSecretInvalid     = "PullSecretInvalid"
+	PullCredentialMissing = "PullCredentialMissing"
+	PullUnauthorized      = "PullUnauthorized"
+	ImageNotFound         = "ImageNotFound"
+	ImagePullFailed       = "ImagePullFailed"
+	PodsRefused           = "PodsRefused"
+	PodUnschedulable      = "PodUnschedulable"
+	ContainerFailing      = "ContainerFailing"
+	RolloutStalled        = "RolloutStalled"
+)
+
+// Finding is a cause and its mend.
+type Finding struct {
+	Reason, Message string
+	// Unwatched means that the finding rests on Secrets, so no event tells when it changes.
+	Unwatched bool
+}
+
+// Doctor examines Deployments. It is safe for concurrent use.
+type Doctor struct {
+	secrets client.Reader
+	// Kubelets before 1.32 drop the registry's answer from a pod's status while they back off.
+	answers *lru.Cache
+}
+
+// New returns a Doctor that reads a Secret only when a pod that names it cannot pull.
+func New(secrets client.Reader) *Doctor { return &Doctor{secrets: secrets, answers: lru.New(4096)} }
+
+// Examine returns nil when nothing is known to be wrong. It passes over pods
+// that are not the Deployment's.
+func (d *Doctor) Examine(ctx context.Context, deployment *appsv1.Deployment, pods []corev1.Pod) *Finding {
+	if condition := findCondition(deployment, appsv1.DeploymentReplicaFailure, corev1.ConditionTrue); condition != nil {
+		return &Finding{Reason: PodsRefused, Message: fmt.Sprintf(
+			"Deployment %s cannot create pods: %s. Raise the quota or meet the policy that this names, or change the settings",
+			deployment.Name, condition.Message)}
+	}
+	for _, pod := range newestPods(deployment, pods) {
+		if finding := d.examinePod(ctx, &pod); finding != nil {
+			return finding
+		}
+	}
+	if findCondition(deployment, appsv1.DeploymentProgressing, corev1.ConditionFalse) != nil {
+		return &Finding{Reason: RolloutStalled, Message: fmt.Sprintf(
+			"The new pods of Deployment %s did not become ready in time. See their probes and volumes with: kubectl -n %s describe pods -l %s",
+			deployment.Name, deployment.Namespace, metav1.FormatLabelSelector(deployment.Spec.Selector))}
+	}
+	return nil
+}
+
+func findCondition(deployment *appsv1.Deployment, kind appsv1.DeploymentConditionType, status corev1.ConditionStatus) *appsv1.DeploymentCondition {
+	for _, condition := range deployment.Status.Conditions {
+		if condition.Type == kind && condition.Status == status {
+			return &condition
+		}
+	}
+	return nil
+}
+
+// newestPods are those of the latest template, by name. An older template's
+// trouble is already being mended by the rollout.
+func newestPods(deployment *appsv1.Deployment, pods []corev1.Pod) []corev1.Pod {
+	hash := func(pod corev1.Pod) string { return pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] }
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool {
+		owner := metav1.GetControllerOf(&pod)
+		return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed ||
+			owner == nil || owner.Name != deployment.Name+"-"+hash(pod)
+	})
+	if len(pods) == 0 {
+		return nil
+	}
+	newest := slices.MaxFunc(pods, func(a, b corev1.Pod) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
+	})
+	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+		return hash(pod) != hash(newest) && pod.CreationTimestamp.Before(&newest.CreationTimestamp)
+	})
+	slices.SortFunc(pods, func(a, b corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
+	return pods
+}
+
+func (d *Doctor) examinePod(ctx context.Context, pod *corev1.Pod) *Finding {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
+			return &Finding{Reason: PodUnschedulable, Message: fmt.Sprintf(
+				"Pod %s fits no node: %s. Lower the setting resources.requests, or add capacity",
+				pod.Name, strings.TrimSuffix(condition.Message, "."))}
+		}
+	}
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if finding := d.examineContainer(ctx, pod, status); finding != nil {
+			return finding
+		}
+	}
+	return nil
+}
+
+func (d *Doctor) examineContainer(ctx context.Context, pod *corev1.Pod, status corev1.ContainerStatus) *Finding {
+	who := fmt.Sprintf("Pod %s, container %s,", pod.Name, status.Name)
+	if waiting := status.State.Waiting; waiting != nil {
+		switch waiting.Reason {
+		case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "RegistryUnavailable", "SignatureValidationFailed":
+			return d.examinePull(ctx, pod, status, who)
+		case "CreateContainerConfigError", "CreateContainerError":
+			return &Finding{Reason: ContainerFailing, Message: fmt.Sprintf(
+				"%s cannot start: %s. Supply what this names, or change the container's settings", who, waiting.Message)}
+		}
+	}
+	// The last exit is steady through a crash loop, while the state keeps changing.
+	exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+	if status.Ready || exit == nil || status.RestartCount == 0 {
+		return nil
+	}
+	// The exit's message is the program's own output, and may hold anything.
+	return &Finding{Reason: ContainerFailing, Message: fmt.Sprintf(
+		"%s exited with code %d (%s). See why with: kubectl -n %s logs %s -c %s --previous",
+		who, exit.ExitCode, exit.Reason, pod.Namespace, pod.Name, status.Name)}
+}

@@ -1,0 +1,90 @@
+package diagnose
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	corev1 "k8s.io/api/core/v1"
+)
+
+var (
+	backOff  = regexp.MustCompile(`^Back-off pulling image "[^"]*"(: \w+: )?`)
+	rpcError = regexp.MustCompile(`rpc error: code = \w+ desc = `)
+	// The query of a blob's URL can be a signed token; a local port differs on every try.
+	urlQuery  = regexp.MustCompile(`(https?://[^\s"?]*)\?[^\s"]*`)
+	localPort = regexp.MustCompile(`:\d+->`)
+
+	refused  = regexp.MustCompile(`(?i)unauthorized|forbidden|denied|no basic auth credentials|authentication required|authorization failed|invalid username`)
+	notFound = regexp.MustCompile(`(?i)not found|manifest unknown|name unknown`)
+)
+
+func (d *Doctor) examinePull(ctx context.Context, pod *corev1.Pod, status corev1.ContainerStatus, who string) *Finding {
+	// The pod's own spec has what admission made of ours: the real image and secrets.
+	image := status.Image
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if container.Name == status.Name {
+			image = container.Image
+		}
+	}
+	answer := d.answer(pod, status)
+	reason, mend := ImagePullFailed, "Correct the image's name, or global.imagePullPolicy"
+	named, err := reference.ParseNormalizedNamed(image)
+	examined := err == nil && status.State.Waiting.Reason != "ErrImageNeverPull"
+	if examined {
+		keys := d.readKeyring(ctx, pod, named)
+		reason, mend = explain(strings.ReplaceAll(answer, reference.Path(named), ""), keys, reference.Domain(named), pod.Namespace)
+		answer = keys.redact(answer)
+	}
+	message := fmt.Sprintf("%s cannot pull %s. %s", who, image, mend)
+	if answer != "" {
+		message += ". The pull failed with: " + answer
+	}
+	return &Finding{Reason: reason, Message: message, Unwatched: examined}
+}
+
+// answer is the same text whether the kubelet is pulling or backing off, so that status stays still.
+func (d *Doctor) answer(pod *corev1.Pod, status corev1.ContainerStatus) string {
+	text := backOff.ReplaceAllString(status.State.Waiting.Message, "")
+	text = rpcError.ReplaceAllString(text, "")
+	text = localPort.ReplaceAllString(urlQuery.ReplaceAllString(text, "$1"), "->")
+	key := string(pod.UID) + "/" + status.Name
+	if text != "" {
+		d.answers.Add(key, text)
+	} else if last, known := d.answers.Get(key); known {
+		text, _ = last.(string)
+	}
+	return text
+}
+
+func explain(answer string, keys keyring, host, namespace string) (reason, mend string) {
+	var faults []string
+	for _, fault := range keys.faults {
+		faults = append(faults, fault.Message)
+	}
+	wasRefused := refused.MatchString(answer)
+	switch {
+	case !wasRefused && notFound.MatchString(answer):
+		reason, mend = ImageNotFound, "The registry has no such image; push it, or correct its name and tag"
+	case wasRefused && len(keys.matching) > 0:
+		reason, mend = PullUnauthorized, fmt.Sprintf(
+			"%s refused the credential in Secret %s; correct its password or its rights. The kubelet retries within 5 minutes, or at once if you delete the pod",
+			host, strings.Join(keys.matching, ", "))
+	case len(faults) > 0 && (wasRefused || answer == ""):
+		return keys.faults[0].Reason, strings.Join(faults, ". ")
+	case wasRefused && len(keys.others) > 0:
+		reason, mend = PullCredentialMissing, fmt.Sprintf(
+			"Secret %s has no credential for %s; add one with that host and port as its server",
+			strings.Join(keys.others, ", "), host)
+	case wasRefused:
+		reason, mend = PullCredentialMissing, fmt.Sprintf(
+			"The pod has no credential for %s; create a pull secret in namespace %s and name it in global.imagePullSecrets, or in a GatewayConfig's imagePullSecrets",
+			host, namespace)
+	default:
+		reason, mend = ImagePullFailed, fmt.Sprintf("Check that the node can reach %s and trusts its certificate", host)
+	}
+	return reason, strings.Join(append([]string{mend}, faults...), ". ")
+}
