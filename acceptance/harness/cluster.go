@@ -106,15 +106,11 @@ func (c *Cluster) createForTest(t *testing.T, object client.Object) {
 	})
 }
 
-// logOnFailure adds the output of kubectl to the log of a failed test.
-func (c *Cluster) logOnFailure(t *testing.T, args ...string) {
-	t.Cleanup(func() {
-		if t.Failed() {
-			output, err := c.Run(context.WithoutCancel(t.Context()), "kubectl", args...)
-			if err != nil {
-				output = err.Error()
-			}
-			t.Logf("kubectl %s\n%s", strings.Join(args, " "), output)
-		}
-	})
+// logKubectl adds the output of kubectl to the test's log. It works during clean-up too.
+func (c *Cluster) logKubectl(t *testing.T, args ...string) {
+	output, err := c.Run(context.WithoutCancel(t.Context()), "kubectl", args...)
+	if err != nil {
+		output = err.Error()
+	}
+	t.Logf("kubectl %s\n%s", strings.Join(args, " "), output)
 }

@@ -87,8 +87,8 @@ func (c *Cluster) helm(t *testing.T, args ...string) string {
 	c.shared = false
 	output, err := c.Run(t.Context(), "helm", append(args, "--namespace", Mesh, "--wait", "--timeout", patience.String())...)
 	if err != nil {
-		c.logOnFailure(t, "describe", "pods", "--namespace", Mesh)
-		c.logControllerOnFailure(t)
+		c.logKubectl(t, "describe", "pods", "--namespace", Mesh)
+		c.logController(t)
 	}
 	require.NoError(t, err)
 	return output
@@ -128,8 +128,8 @@ func (c *Cluster) ControllerLog(t *testing.T) string {
 	return c.Kubectl(t, "logs", "--namespace", Mesh, c.Controller(t).Name)
 }
 
-func (c *Cluster) logControllerOnFailure(t *testing.T) {
-	c.logOnFailure(t, "logs", "--namespace", Mesh, "--tail=40", "--selector", "app.kubernetes.io/name=gatewright")
+func (c *Cluster) logController(t *testing.T) {
+	c.logKubectl(t, "logs", "--namespace", Mesh, "--tail=40", "--selector", "app.kubernetes.io/name=gatewright")
 }
 
 // Settle returns when the controller has worked through what was in its queue: it waits for a

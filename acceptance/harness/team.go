@@ -28,8 +28,9 @@ const (
 type Team struct {
 	Namespace string
 
-	t       *testing.T
-	cluster *Cluster
+	t        *testing.T
+	cluster  *Cluster
+	reported bool
 }
 
 // NewTeam creates a namespace that enforces Pod Security "restricted".
@@ -46,11 +47,21 @@ func (c *Cluster) NewTeamIn(t *testing.T, namespace *corev1.Namespace) *Team {
 	t.Cleanup(func() {
 		assert.NoError(t, c.DeleteAllOf(context.WithoutCancel(t.Context()), &gatewayv1.Gateway{}, client.InNamespace(namespace.Name)))
 	})
-	c.logControllerOnFailure(t)
-	c.logOnFailure(t, "get", "deployments,replicasets,pods,events", "--namespace", namespace.Name)
-	c.logOnFailure(t, "get", "gateways", "--namespace", namespace.Name, "--output",
+	team := &Team{Namespace: namespace.Name, t: t, cluster: c}
+	t.Cleanup(team.reportFailure)
+	return team
+}
+
+// reportFailure logs the namespace's state, once, if the test has failed.
+func (tm *Team) reportFailure() {
+	if !tm.t.Failed() || tm.reported {
+		return
+	}
+	tm.reported = true
+	tm.cluster.logKubectl(tm.t, "get", "gateways", "--namespace", tm.Namespace, "--output",
 		`jsonpath={range .items[*].status.conditions[*]}{.type}={.status} {.reason}: {.message}{"\n"}{end}`)
-	return &Team{Namespace: namespace.Name, t: t, cluster: c}
+	tm.cluster.logKubectl(tm.t, "get", "deployments,replicasets,pods,events", "--namespace", tm.Namespace)
+	tm.cluster.logController(tm.t)
 }
 
 func restrictedNamespace(name string) *corev1.Namespace {
@@ -136,6 +147,8 @@ func (tm *Team) Class(spec Settings) string {
 	}
 	tm.Config(class.Name, spec)
 	tm.cluster.createForTest(tm.t, class)
+	// Before the class goes, which would change every status.
+	tm.t.Cleanup(tm.reportFailure)
 	Await(tm.t, "the class to be accepted", func(ct *assert.CollectT) {
 		require.NoError(ct, tm.cluster.Get(tm.t.Context(), client.ObjectKeyFromObject(class), class))
 		assert.True(ct, meta.IsStatusConditionTrue(class.Status.Conditions, "Accepted"), "%+v", class.Status.Conditions)
