@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -45,6 +46,7 @@ func (r *gatewayReconciler) Reconcile(ctx context.Context, request reconcile.Req
 		r.forget(request.NamespacedName)
 		return reconcile.Result{}, nil
 	}
+	defer log.FromContext(ctx).V(1).Info("reconciled", "resourceVersion", gateway.ResourceVersion)
 	children, err := r.children(ctx, gateway)
 	if err != nil {
 		return reconcile.Result{}, err

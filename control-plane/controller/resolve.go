@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -60,6 +61,8 @@ func (r *resolver) resolve(ctx context.Context, class *gatewayv1.GatewayClass, g
 	var out resolved
 	if out.input, err = platform.Resolve(classSettings, ownSettings); err == nil {
 		out.policy, err = r.policy(out.input.Settings.Drift)
+	} else if platform.caSource != "" && strings.Contains(err.Error(), "global.tls.caCert") {
+		err = fmt.Errorf("%w (%s); %w", err, platform.caSource, errUnwatched)
 	}
 	if err != nil {
 		return resolved{}, fmt.Errorf("the settings from %s: %w", layers, err)
@@ -68,9 +71,9 @@ func (r *resolver) resolve(ctx context.Context, class *gatewayv1.GatewayClass, g
 	return out, nil
 }
 
-func (r *resolver) platform(ctx context.Context) (gateways.Platform, error) {
+func (r *resolver) platform(ctx context.Context) (platform, error) {
 	if r.options.Platform != nil {
-		return *r.options.Platform, nil
+		return platform{Platform: *r.options.Platform}, nil
 	}
 	return r.values.read(ctx)
 }

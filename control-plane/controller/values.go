@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"sync"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gatewright/gatewright/gateways"
@@ -31,72 +29,58 @@ type values struct {
 
 	mu      sync.Mutex
 	version string
-	// expires is set when the platform includes a Secret's certificate.
-	expires  time.Time
-	platform gateways.Platform
-	err      error
+	expires time.Time
+	last    platform
+	err     error
 }
 
-func (v *values) read(ctx context.Context) (gateways.Platform, error) {
+type platform struct {
+	gateways.Platform
+	// caSource says where Consul's CA certificate came from; empty if none is needed.
+	caSource string
+}
+
+func (v *values) read(ctx context.Context) (platform, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	var configMap corev1.ConfigMap
 	if err := v.cache.Get(ctx, v.key, &configMap, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
-		return gateways.Platform{}, err
+		return platform{}, err
 	}
 	version := "version " + configMap.ResourceVersion
-	if version == v.version && (v.expires.IsZero() || time.Now().Before(v.expires)) {
-		return v.platform, v.err
+	changed := version != v.version
+	if !changed && (v.last.caSource == "" || time.Now().Before(v.expires)) {
+		return v.last, v.err
 	}
-	v.expires = time.Time{}
-	platform, err := v.load(ctx, &configMap)
-	switch {
-	case err == nil && version != v.version:
+	v.version, v.expires = version, time.Now().Add(pollEvery)
+	v.last, v.err = v.load(ctx, &configMap)
+	if changed && v.err != nil {
+		v.log.Error(v.err, "leaving all Gateways as they are")
+	} else if changed {
 		v.log.Info("read the Helm values", "configMap", v.key)
-	case err != nil && (v.err == nil || v.err.Error() != err.Error()):
-		v.log.Error(err, "leaving all Gateways as they are")
 	}
-	v.version, v.platform, v.err = version, platform, err
-	return platform, err
+	return v.last, v.err
 }
 
-func (v *values) load(ctx context.Context, configMap *corev1.ConfigMap) (gateways.Platform, error) {
+func (v *values) load(ctx context.Context, configMap *corev1.ConfigMap) (platform, error) {
 	text, found := configMap.Data[helm.ValuesKey]
 	if !found {
-		return gateways.Platform{}, fmt.Errorf("the Helm values are missing: there is no ConfigMap %s with the key %s; run helm upgrade to restore it",
+		return platform{}, fmt.Errorf("the Helm values are missing: there is no ConfigMap %s with the key %s; run helm upgrade to restore it",
 			v.key, helm.ValuesKey)
 	}
 	parsed, err := helm.Parse([]byte(text))
 	if err != nil {
-		return gateways.Platform{}, fmt.Errorf("the Helm values in ConfigMap %s: %w", v.key, err)
+		return platform{}, fmt.Errorf("the Helm values in ConfigMap %s: %w", v.key, err)
 	}
-	certificates := ""
-	if name, key, needed := parsed.ConsulCASecret(); needed {
-		v.expires = time.Now().Add(pollEvery)
-		if certificates, err = v.readCertificates(ctx, name, key); err != nil {
-			return gateways.Platform{}, fmt.Errorf("global.tls.caCert: %w; %w", err, errUnwatched)
-		}
+	name, key, needed := parsed.ConsulCASecret()
+	if !needed {
+		return platform{Platform: parsed.Platform("")}, nil
 	}
-	return parsed.Platform(certificates), nil
-}
-
-// readCertificates takes nothing else from the Secret, since the result goes into pod specs.
-func (v *values) readCertificates(ctx context.Context, name, key string) (string, error) {
+	// A failure here is the consul data plane's alone, which refuses an empty certificate.
 	var secret corev1.Secret
-	err := v.direct.Get(ctx, client.ObjectKey{Namespace: v.key.Namespace, Name: name}, &secret)
-	if apierrors.IsNotFound(err) {
-		return "", fmt.Errorf("there is no Secret %s in namespace %s; create it, or correct secretName", name, v.key.Namespace)
-	} else if err != nil {
-		return "", err
+	source := fmt.Sprintf("key %s of Secret %s/%s", key, v.key.Namespace, name)
+	if err := v.direct.Get(ctx, client.ObjectKey{Namespace: v.key.Namespace, Name: name}, &secret); err != nil {
+		source += ": " + err.Error()
 	}
-	var certificates []byte
-	for block, rest := pem.Decode(secret.Data[key]); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			certificates = append(certificates, pem.EncodeToMemory(block)...)
-		}
-	}
-	if len(certificates) == 0 {
-		return "", fmt.Errorf("the key %s of Secret %s holds no PEM certificate; correct secretKey", key, name)
-	}
-	return string(certificates), nil
+	return platform{Platform: parsed.Platform(string(secret.Data[key])), caSource: source}, nil
 }
