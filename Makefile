@@ -1,9 +1,7 @@
 # `make help` lists the targets; docs/development.md explains them.
 
 SHELL := bash
-.SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
-.DELETE_ON_ERROR:
 MAKEFLAGS += --no-print-directory
 
 # One set of flags for every build, so that all of them share the build cache.
@@ -21,8 +19,8 @@ RACE ?= -race
 RUN ?= .
 LDFLAGS = -s -w -X main.version=$(VERSION)
 
-# The shell's .SHELLFLAGS are lost on the make 3.81 of macOS, so loops set them again.
-each_module = set -e; for module in $(MODULES); do echo "==> $(1) $$module"; (cd $$module && $(2)); done
+# Runs a check in every module, and fails only after the last, so that one run shows every finding.
+each_module = status=0; for module in $(MODULES); do echo "==> $(1) $$module"; (cd $$module && $(2)) || status=1; done; exit $$status
 
 .PHONY: help build image push generate lint test acceptance demo clean
 .PHONY: lint-go lint-modules lint-generated lint-charts lint-scripts image-tool mesh-chart cluster-files suite
