@@ -43,6 +43,8 @@ func DefaultDeniedKeys() []string {
 var reservedKeys = []string{
 	Prefix + "*", GatewayLabel, ClassLabel, "pod-template-hash", "deployment.kubernetes.io/*",
 	"kubectl.kubernetes.io/last-applied-configuration",
+	// The API server reads these on a pod template, and can refuse the Deployment over them.
+	"kubernetes.io/config.*", "controller.kubernetes.io/pod-deletion-cost", "scheduler.alpha.kubernetes.io/tolerations",
 }
 
 // infrastructure is the accepted part of spec.infrastructure.
@@ -65,7 +67,7 @@ func (in Input) infrastructure(platformLabels, platformAnnotations map[string]st
 		accepted := map[string]string{}
 		for _, key := range slices.Sorted(maps.Keys(wanted)) {
 			value := wanted[key]
-			reason := ""
+			var reason string
 			invalid := append(validation.IsQualifiedName(key), validValue(value)...)
 			switch fixed, set := platform[key]; {
 			case set && fixed == value:

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
@@ -26,7 +27,7 @@ func (in Input) metadata(pod Pod) (metav1.ObjectMeta, []Refusal) {
 		Annotations: infra.annotations,
 	}
 	if in.Gateway.UID != "" {
-		kind := gatewayv1.SchemeGroupVersion.WithKind("Gateway")
+		kind := schema.GroupVersion(gatewayv1.GroupVersion).WithKind("Gateway")
 		meta.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(in.Gateway, kind)}
 	}
 	return meta, infra.refused

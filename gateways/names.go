@@ -32,8 +32,9 @@ const DefaultManager = "gatewright"
 func Name(gateway *gatewayv1.Gateway) string {
 	class := string(gateway.Spec.GatewayClassName)
 	name := gateway.Name + "-" + class
-	// With a hyphen in the class, a-b + c would equal a + b-c.
-	if strings.Contains(class, "-") || len(validation.IsDNS1035Label(name)) > 0 {
+	// With a hyphen in the class, a-b + c would equal a + b-c. A class that
+	// looks like a hash could spell out another pair's shortened name.
+	if strings.Contains(class, "-") || looksLikeHash(class) || len(validation.IsDNS1035Label(name)) > 0 {
 		return Shorten(name, gateway.Name+"/"+class)
 	}
 	return name
@@ -44,14 +45,22 @@ func LabelValue(name string) string {
 	if len(validation.IsValidLabelValue(name)) == 0 {
 		return name
 	}
-	return Shorten(name, name)
+	// No object's name has an underscore, so no Gateway can be named into another's selector.
+	short := Shorten(name, name)
+	return short[:len(short)-hashLength-1] + "_" + short[len(short)-hashLength:]
+}
+
+const hashLength = 10
+
+func looksLikeHash(text string) bool {
+	return len(text) == hashLength && strings.Trim(text, "0123456789abcdef") == ""
 }
 
 // Shorten returns a DNS label that starts with a letter: as much of name as
 // fits, then a hash of identity.
 func Shorten(name, identity string) string {
 	sum := sha256.Sum256([]byte(identity))
-	suffix := "-" + hex.EncodeToString(sum[:5])
+	suffix := "-" + hex.EncodeToString(sum[:])[:hashLength]
 	name = strings.Map(func(r rune) rune {
 		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
 			return r

@@ -1,26 +1,22 @@
 package consul_test
 
 import (
-	"flag"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/gatewright/gatewright/gateways"
 	"github.com/gatewright/gatewright/gateways/consul"
 	"github.com/gatewright/gatewright/gateways/dataplanetest"
+	"github.com/gatewright/gatewright/internal/golden"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files")
 
 func plain() consul.Config {
 	return consul.Config{
@@ -68,19 +64,7 @@ func TestItKeepsTheDataplaneContract(t *testing.T) {
 
 func TestPodsMatchTheGoldenFiles(t *testing.T) {
 	for name, config := range map[string]consul.Config{"plain": plain(), "secure": secure(t)} {
-		got, err := yaml.Marshal(pod(config))
-		if err != nil {
-			t.Fatal(err)
-		}
-		path := filepath.Join("testdata", name+".golden.yaml")
-		if *update {
-			if err := os.WriteFile(path, got, 0o644); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if diff := cmp.Diff(read(t, path), string(got)); diff != "" {
-			t.Errorf("%s differs; if that is meant, run with -update (-want +got):\n%s", path, diff)
-		}
+		golden.Equal(t, filepath.Join("testdata", name+".golden.yaml"), pod(config))
 	}
 }
 

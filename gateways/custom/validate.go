@@ -24,6 +24,9 @@ func (dataplane) Validate(settings gateways.Settings) field.ErrorList {
 	volumes, containers := sets.New[string](), sets.New[string]()
 	for i, volume := range custom.Volumes {
 		c.name(path.Child("volumes").Index(i).Child("name"), volume.Name, volumes)
+		if volume.Image != nil {
+			c.image(path.Child("volumes").Index(i).Child("image", "reference"), volume.Image.Reference)
+		}
 	}
 	check := func(path *field.Path, list []corev1.Container) {
 		for i, container := range list {
@@ -54,10 +57,14 @@ func (c *checker) name(path *field.Path, name string, seen sets.Set[string]) {
 	c.unique(path, name, seen)
 }
 
-func (c *checker) container(path *field.Path, container corev1.Container, volumes sets.Set[string]) {
-	if _, err := reference.ParseNormalizedNamed(container.Image); err != nil {
-		c.add(field.Invalid(path.Child("image"), container.Image, "write it as [host/]repository[:tag][@digest]"))
+func (c *checker) image(path *field.Path, image string) {
+	if _, err := reference.ParseNormalizedNamed(image); err != nil {
+		c.add(field.Invalid(path, image, "write it as [host/]repository[:tag][@digest]"))
 	}
+}
+
+func (c *checker) container(path *field.Path, container corev1.Container, volumes sets.Set[string]) {
+	c.image(path.Child("image"), container.Image)
 	names, ports, mounts := sets.New[string](), sets.New[string](), sets.New[string]()
 	for i, env := range container.Env {
 		c.unique(path.Child("env").Index(i).Child("name"), env.Name, names)

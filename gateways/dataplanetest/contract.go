@@ -133,6 +133,12 @@ func hasPullSecrets(t *testing.T, in gateways.Input) {
 
 func isMirrored(t *testing.T, in gateways.Input) {
 	in.Global.ImageRegistry, in.Global.ImagePullPolicy = "mirror.example:5000/all", corev1.PullNever
+	// A container's own policy rightly wins over the global one.
+	for _, list := range [][]corev1.Container{in.Settings.Custom.InitContainers, in.Settings.Custom.Containers} {
+		for i := range list {
+			list[i].ImagePullPolicy = ""
+		}
+	}
 	for _, container := range find[corev1.Container](t, build(t, in)) {
 		if !strings.HasPrefix(container.Image, "mirror.example:5000/all/") || container.ImagePullPolicy != corev1.PullNever {
 			t.Errorf("container %s has image %s and policy %q", container.Name, container.Image, container.ImagePullPolicy)
