@@ -1,11 +1,11 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/url"
 	"path"
 	"slices"
@@ -22,6 +22,8 @@ type keyring struct {
 	// matching and others name the usable Secrets with and without a credential for the image.
 	matching, others []string
 	faults           []Finding
+	// malformed means that the kubelet gives up before it asks the registry, whatever the other Secrets hold.
+	malformed bool
 	// private is text that no message may repeat.
 	private []string
 }
@@ -29,6 +31,17 @@ type keyring struct {
 type credential struct {
 	Password string `json:"password"`
 	Auth     string `json:"auth"`
+}
+
+// decode returns the password in Auth, and whether the kubelet can read it.
+func (c credential) decode() (password string, ok bool) {
+	encoding := base64.RawStdEncoding
+	if strings.HasSuffix(strings.TrimSpace(c.Auth), "=") {
+		encoding = base64.StdEncoding
+	}
+	pair, err := encoding.DecodeString(c.Auth)
+	_, password, ok = strings.Cut(string(pair), ":")
+	return password, c.Auth == "" || ok && err == nil
 }
 
 func (d *Doctor) readKeyring(ctx context.Context, pod *corev1.Pod, image reference.Named) keyring {
@@ -69,43 +82,49 @@ func (k *keyring) add(secret *corev1.Secret, image reference.Named) {
 			secret.Name, secret.Namespace, secret.Type, corev1.SecretTypeDockerConfigJson, mend)
 		return
 	}
-	if err != nil {
-		// The decoder's error can quote the content.
-		k.fault(PullSecretInvalid, "Secret %s in namespace %s is not a Docker configuration; %s", secret.Name, secret.Namespace, mend)
-		return
-	}
-	servers := slices.Sorted(maps.Keys(config.Auths))
-	for _, server := range servers {
-		entry := config.Auths[server]
-		pair, _ := base64.StdEncoding.DecodeString(entry.Auth)
-		_, password, _ := strings.Cut(string(pair), ":")
+	readable, matches := true, false
+	for server, entry := range config.Auths {
+		password, ok := entry.decode()
 		k.private = append(k.private, entry.Auth, entry.Password, password)
+		readable, matches = readable && ok, matches || serves(server, image)
 	}
-	if slices.ContainsFunc(servers, func(server string) bool { return serves(server, image) }) {
+	switch {
+	case err != nil:
+		// The decoder's error can quote the content.
+		k.malformed = true
+		k.fault(PullSecretInvalid, "Secret %s in namespace %s is not a Docker configuration; %s", secret.Name, secret.Namespace, mend)
+	case !readable:
+		k.malformed = true
+		k.fault(PullSecretInvalid, "Secret %s in namespace %s has an auth field that is not the base64 of user:password; %s",
+			secret.Name, secret.Namespace, mend)
+	case matches:
 		k.matching = append(k.matching, secret.Name)
-	} else {
+	default:
 		k.others = append(k.others, secret.Name)
 	}
 }
 
 // redact covers a registry or proxy that repeats what it was sent.
-func (k *keyring) redact(text string) string {
+func (k *keyring) redact(text string, image reference.Named) string {
+	// The longest first, or one password could leave the rest of another.
+	slices.SortFunc(k.private, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	var pairs []string
 	for _, private := range k.private {
-		if private != "" {
-			text = strings.ReplaceAll(text, private, "[redacted]")
+		// A gap in the image's name, which the message also gives in full, would spell the password out.
+		if !strings.Contains(image.String(), private) {
+			pairs = append(pairs, private, "[redacted]")
 		}
 	}
-	return text
+	return strings.NewReplacer(pairs...).Replace(text)
 }
 
 // serves matches as the kubelet does: the host label by label with wildcards,
 // the port exactly, and the path as a prefix.
 func serves(server string, image reference.Named) bool {
-	_, bare, hadScheme := strings.Cut(server, "://")
-	if !hadScheme {
-		bare = server
+	if !strings.HasPrefix(server, "https://") && !strings.HasPrefix(server, "http://") {
+		server = "https://" + server
 	}
-	key, err := url.Parse("https://" + bare)
+	key, err := url.Parse(server)
 	if err != nil {
 		return false
 	}
@@ -113,7 +132,7 @@ func serves(server string, image reference.Named) bool {
 	if strings.HasPrefix(prefix, "/v1/") || strings.HasPrefix(prefix, "/v2/") {
 		prefix = prefix[len("/v1"):]
 	}
-	if key.Host == "index.docker.io" {
+	if key.Host == "index.docker.io" && (prefix == "" || prefix == "/") {
 		key.Host = "docker.io"
 	}
 	target := url.URL{Host: reference.Domain(image)}

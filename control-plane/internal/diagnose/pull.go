@@ -18,9 +18,22 @@ var (
 	urlQuery  = regexp.MustCompile(`(https?://[^\s"?]*)\?[^\s"]*`)
 	localPort = regexp.MustCompile(`:\d+->`)
 
-	refused  = regexp.MustCompile(`(?i)unauthorized|forbidden|denied|no basic auth credentials|authentication required|authorization failed|invalid username`)
+	refused  = regexp.MustCompile(`(?i)unauthorized|forbidden|denied:|access denied|is denied|no basic auth credentials|authentication required|authorization failed|invalid username`)
 	notFound = regexp.MustCompile(`(?i)not found|manifest unknown|name unknown`)
 )
+
+type cause struct {
+	answer *regexp.Regexp
+	mend   string
+}
+
+// otherCauses have nothing to do with credentials, though some use the same words.
+var otherCauses = []cause{
+	{regexp.MustCompile(`no match for platform|no image found in (manifest list|image index)`), "The image is not built for the node's platform; push one that is"},
+	{regexp.MustCompile(`(?i)too ?many ?requests`), "The registry limits the rate of pulls; add a pull secret with a higher limit, or set global.imageRegistry to a mirror"},
+	{regexp.MustCompile(`no space left on device`), "The node's disk is full; free some space"},
+	{regexp.MustCompile(`SignatureValidationFailed|Source image rejected`), "The node's image policy rejects it; sign the image, or change the policy"},
+}
 
 func (d *Doctor) examinePull(ctx context.Context, pod *corev1.Pod, status corev1.ContainerStatus, who string) *Finding {
 	// The pod's own spec has what admission made of ours: the real image and secrets.
@@ -36,8 +49,8 @@ func (d *Doctor) examinePull(ctx context.Context, pod *corev1.Pod, status corev1
 	examined := err == nil && status.State.Waiting.Reason != "ErrImageNeverPull"
 	if examined {
 		keys := d.readKeyring(ctx, pod, named)
-		reason, mend = explain(strings.ReplaceAll(answer, reference.Path(named), ""), keys, reference.Domain(named), pod.Namespace)
-		answer = keys.redact(answer)
+		reason, mend = explain(withoutImage(answer, named), keys, reference.Domain(named), pod.Namespace)
+		answer = keys.redact(answer, named)
 	}
 	message := fmt.Sprintf("%s cannot pull %s. %s", who, image, mend)
 	if answer != "" {
@@ -60,13 +73,29 @@ func (d *Doctor) answer(pod *corev1.Pod, status corev1.ContainerStatus) string {
 	return text
 }
 
+// withoutImage drops the words that name the image, which may be called "denied" or "auth".
+func withoutImage(answer string, image reference.Named) string {
+	if tagged, ok := image.(reference.Tagged); ok {
+		answer = strings.ReplaceAll(answer, "[manifests "+tagged.Tag()+"]", "")
+		answer = strings.ReplaceAll(answer, "manifest "+tagged.Tag()+" in ", "")
+	}
+	return strings.Join(slices.DeleteFunc(strings.Fields(answer), func(word string) bool {
+		return strings.Contains(word, reference.Domain(image)) || strings.Contains(word, "/v2/")
+	}), " ")
+}
+
 func explain(answer string, keys keyring, host, namespace string) (reason, mend string) {
 	var faults []string
 	for _, fault := range keys.faults {
 		faults = append(faults, fault.Message)
 	}
+	other := slices.IndexFunc(otherCauses, func(c cause) bool { return c.answer.MatchString(answer) })
 	wasRefused := refused.MatchString(answer)
 	switch {
+	case keys.malformed:
+		return PullSecretInvalid, strings.Join(faults, ". ")
+	case other >= 0:
+		reason, mend = ImagePullFailed, otherCauses[other].mend
 	case !wasRefused && notFound.MatchString(answer):
 		reason, mend = ImageNotFound, "The registry has no such image; push it, or correct its name and tag"
 	case wasRefused && len(keys.matching) > 0:
@@ -83,6 +112,8 @@ func explain(answer string, keys keyring, host, namespace string) (reason, mend 
 		reason, mend = PullCredentialMissing, fmt.Sprintf(
 			"The pod has no credential for %s; create a pull secret in namespace %s and name it in global.imagePullSecrets, or in a GatewayConfig's imagePullSecrets",
 			host, namespace)
+	case answer == "":
+		reason, mend = ImagePullFailed, "The kubelet gives the cause at its next try; until then, see the pod's Events"
 	default:
 		reason, mend = ImagePullFailed, fmt.Sprintf("Check that the node can reach %s and trusts its certificate", host)
 	}
