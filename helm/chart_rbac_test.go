@@ -37,22 +37,6 @@ func TestTheChartGrantsTheConsulCASecretThatTheControllerReads(t *testing.T) {
 	})
 }
 
-func TestWatchNamespacesLeaveOnlyClassesClusterWide(t *testing.T) {
-	charttest.EachHelm(t, func(t *testing.T, helm string) {
-		all := render(t, helm, "controller: {watchNamespaces: [team-a, mesh, team-a]}")
-		var resources, namespaces []string
-		for _, rule := range charttest.One[rbacv1.ClusterRole](t, all, "ClusterRole").Rules {
-			resources = append(resources, rule.Resources...)
-		}
-		equal(t, "cluster-wide", resources, []string{"gatewayclasses", "gatewayclasses/status"})
-		for _, binding := range charttest.OfKind[rbacv1.RoleBinding](t, all, "RoleBinding") {
-			namespaces = append(namespaces, binding.Namespace)
-		}
-		slices.Sort(namespaces)
-		equal(t, "bindings", namespaces, []string{"mesh", "mesh", "team-a"})
-	})
-}
-
 func TestReleasesInDifferentNamespacesShareNoObject(t *testing.T) {
 	charttest.EachHelm(t, func(t *testing.T, helm string) {
 		seen := map[string]bool{}

@@ -2,13 +2,12 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
-	"strings"
+	stdlog "log"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -19,14 +18,6 @@ import (
 	"github.com/gatewright/gatewright/control-plane/internal/logsink"
 )
 
-type controllerFlags struct {
-	kubeconfig, namespace, values, lease string
-	watch                                []string
-	metrics, probes                      string
-	logLevel                             string
-	logJSON                              bool
-}
-
 func newController(version string) *cobra.Command {
 	var f controllerFlags
 	command := &cobra.Command{
@@ -35,50 +26,33 @@ func newController(version string) *cobra.Command {
 		Example: "  gatewright controller --namespace mesh --values-configmap gatewright-values",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			logger, err := f.logger(command.ErrOrStderr())
-			if err != nil {
+			if err := f.validate(); err != nil {
 				return err
 			}
 			// From here on, errors go to the log, in its format.
 			command.SilenceErrors = true
-			if err := f.run(command.Context(), logger, version); err != nil {
+			ctx, logger := command.Context(), f.logger(command.ErrOrStderr())
+			// A signal that cuts the start short is no failure.
+			if err := f.run(ctx, logger, version); err != nil && !errors.Is(err, ctx.Err()) {
 				logger.Error("stopping", "error", err)
 				return err
 			}
 			return nil
 		},
 	}
-	flags := command.Flags()
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, then the pod's ServiceAccount)")
-	flags.StringVar(&f.namespace, "namespace", "", "namespace of the ConfigMap and the Lease (default: the pod's or the context's)")
-	flags.StringVar(&f.values, "values-configmap", "gatewright-values", "ConfigMap that holds the Helm values")
-	flags.StringVar(&f.lease, "leader-election-id", "gatewright", "name of the Lease; empty turns leader election off")
-	flags.StringSliceVar(&f.watch, "watch-namespace", nil, "serve only the Gateways of this namespace; repeatable (default: all)")
-	flags.StringVar(&f.metrics, "metrics-address", ":8080", "address of /metrics; 0 turns it off")
-	flags.StringVar(&f.probes, "probe-address", ":8081", "address of /healthz and /readyz; 0 turns them off")
-	flags.StringVar(&f.logLevel, "log-level", "info", "trace, debug, info, warn or error")
-	flags.BoolVar(&f.logJSON, "log-json", false, "log JSON lines")
+	f.bind(command)
 	return command
-}
-
-func (f controllerFlags) logger(output io.Writer) (hclog.Logger, error) {
-	level := hclog.LevelFromString(f.logLevel)
-	if level == hclog.NoLevel {
-		return nil, fmt.Errorf("--log-level %q: use trace, debug, info, warn or error", f.logLevel)
-	}
-	return hclog.New(&hclog.LoggerOptions{Name: "gatewright", Level: level, JSONFormat: f.logJSON, Output: output}), nil
 }
 
 func (f controllerFlags) run(ctx context.Context, logger hclog.Logger, version string) error {
 	// controller-runtime drops its logs until it has a logger.
 	log.SetLogger(logsink.New(logger))
 	klog.SetLoggerWithOptions(logsink.New(logger.Named("client-go")), klog.ContextualLogger(true))
+	// net/http writes to the standard logger.
+	stdlog.SetFlags(0)
+	stdlog.SetOutput(logger.StandardWriter(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}))
 
-	scope := "all namespaces"
-	if len(f.watch) > 0 {
-		scope = strings.Join(f.watch, ",")
-	}
-	logger.Info("starting", "version", version, "controllerName", controller.DefaultName, "scope", scope)
+	logger.Info("starting", "version", version, "controllerName", controller.DefaultName, "scope", f.scope())
 
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
@@ -93,12 +67,8 @@ func (f controllerFlags) run(ctx context.Context, logger hclog.Logger, version s
 	// The API server's priority and fairness does the limiting.
 	config.QPS, config.UserAgent = -1, "gatewright/"+version
 
-	options := controller.Options{Values: types.NamespacedName{Namespace: f.namespace, Name: f.values}, Namespaces: f.watch}
-	if f.lease != "" {
-		options.ExtraPermissions = controller.LeaderElectionPermissions(types.NamespacedName{Namespace: f.namespace, Name: f.lease})
-	}
 	mgr, err := manager.New(config, manager.Options{
-		Metrics:                 server.Options{BindAddress: f.metrics},
+		Metrics:                 server.Options{BindAddress: "0"},
 		HealthProbeBindAddress:  f.probes,
 		LeaderElection:          f.lease != "",
 		LeaderElectionID:        f.lease,
@@ -109,7 +79,10 @@ func (f controllerFlags) run(ctx context.Context, logger hclog.Logger, version s
 	if err != nil {
 		return err
 	}
-	if err := controller.Add(ctx, mgr, options); err != nil {
+	if err := serveMetrics(ctx, mgr, f.metrics); err != nil {
+		return err
+	}
+	if err := controller.Add(ctx, mgr, f.options()); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

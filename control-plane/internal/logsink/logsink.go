@@ -2,6 +2,7 @@
 package logsink
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -55,10 +56,22 @@ func (s sink) WithName(name string) logr.LogSink { return sink{s.logger.Named(na
 // of another type, and drops a JSON line's fields over a value it cannot encode.
 func plain(pairs []any) []any {
 	pairs = slices.Clone(pairs)
+	if len(pairs)%2 == 1 {
+		pairs = append(pairs, nil)
+	}
 	for i, value := range pairs {
-		if _, describes := value.(fmt.Stringer); describes || i%2 == 0 {
+		if i%2 == 0 || needsText(value) {
 			pairs[i] = fmt.Sprint(value)
 		}
 	}
 	return pairs
+}
+
+func needsText(value any) bool {
+	switch value.(type) {
+	case fmt.Stringer, error:
+		return true
+	}
+	_, err := json.Marshal(value)
+	return err != nil
 }

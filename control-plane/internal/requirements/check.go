@@ -45,7 +45,7 @@ func NewChecker(config *rest.Config, permissions []authorizationv1.ResourceAttri
 }
 
 // Missing lists what the cluster lacks, one line for each CRD or resource.
-type Missing []string
+type Missing []string //nolint:errname // It reads as the list that it is.
 
 func (m Missing) Error() string {
 	return "the cluster lacks what the controller needs: " + strings.Join(m, "; ")

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/gatewright/gatewright/control-plane/controller"
+	"github.com/gatewright/gatewright/control-plane/internal/oneline"
+)
+
+type controllerFlags struct {
+	kubeconfig, namespace, values, lease string
+	watch                                []string
+	metrics, probes                      string
+	logLevel                             string
+	logJSON                              bool
+}
+
+func (f *controllerFlags) bind(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, then the pod's ServiceAccount)")
+	flags.StringVar(&f.namespace, "namespace", "", "namespace of the ConfigMap and the Lease (default: the pod's or the context's)")
+	flags.StringVar(&f.values, "values-configmap", "gatewright-values", "ConfigMap that holds the Helm values")
+	flags.StringVar(&f.lease, "leader-election-id", "gatewright", "name of the Lease; empty turns leader election off")
+	flags.StringSliceVar(&f.watch, "watch-namespace", nil, "serve only the Gateways of this namespace; repeatable (default: all)")
+	flags.StringVar(&f.metrics, "metrics-address", ":8080", "address of /metrics; 0 turns it off")
+	flags.StringVar(&f.probes, "probe-address", ":8081", "address of /healthz and /readyz; 0 turns them off")
+	flags.StringVar(&f.logLevel, "log-level", "info", "trace, debug, info, warn or error")
+	flags.BoolVar(&f.logJSON, "log-json", false, "log JSON lines")
+}
+
+// validate keeps a slip from showing later as a missing permission or ConfigMap.
+func (f controllerFlags) validate() error {
+	var errs []error
+	check := func(flag, value, kind string, problems func(string) []string) {
+		if len(problems(value)) > 0 {
+			errs = append(errs, fmt.Errorf("--%s %q: it cannot be the name of a %s", flag, value, kind))
+		}
+	}
+	check("values-configmap", f.values, "ConfigMap", validation.IsDNS1123Subdomain)
+	if f.namespace != "" {
+		check("namespace", f.namespace, "namespace", validation.IsDNS1123Label)
+	}
+	if f.lease != "" {
+		check("leader-election-id", f.lease, "Lease", validation.IsDNS1123Subdomain)
+	}
+	for _, namespace := range f.watch {
+		check("watch-namespace", namespace, "namespace", validation.IsDNS1123Label)
+	}
+	// With "off", a failed start would say nothing.
+	if level := hclog.LevelFromString(f.logLevel); level == hclog.NoLevel || level == hclog.Off {
+		errs = append(errs, fmt.Errorf("--log-level %q: use trace, debug, info, warn or error", f.logLevel))
+	}
+	return oneline.Join(errs...)
+}
+
+func (f controllerFlags) logger(output io.Writer) hclog.Logger {
+	return hclog.New(&hclog.LoggerOptions{Name: "gatewright", Level: hclog.LevelFromString(f.logLevel), JSONFormat: f.logJSON, Output: output})
+}
+
+func (f controllerFlags) scope() string {
+	if len(f.watch) == 0 {
+		return "all namespaces"
+	}
+	return strings.Join(f.watch, ",")
+}
+
+func (f controllerFlags) options() controller.Options {
+	options := controller.Options{Values: types.NamespacedName{Namespace: f.namespace, Name: f.values}, Namespaces: f.watch}
+	if f.lease != "" {
+		options.ExtraPermissions = controller.LeaderElectionPermissions(types.NamespacedName{Namespace: f.namespace, Name: f.lease})
+	}
+	return options
+}
