@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,6 +28,10 @@ var leaves = map[reflect.Type]string{
 	reflect.TypeFor[intstr.IntOrString]():  "a whole number or a string",
 }
 
+// absurdQuantity matches numbers such as 1e-999999999, which take minutes to
+// parse and would let any Gateway's author stall the controller.
+var absurdQuantity = regexp.MustCompile(`[eE][-+]?\d{3}|.{64}`)
+
 // value returns what of v should be decoded into a t, or nil for unset. Unknown
 // keys are dropped from maps that are shared with a parent chart.
 func (c *checker) value(path *field.Path, v any, t reflect.Type, shared bool) any {
@@ -47,13 +52,14 @@ func (c *checker) value(path *field.Path, v any, t reflect.Type, shared bool) an
 	case t.Kind() == reflect.Map && isMap:
 		return c.entries(path, keys, t.Elem())
 	case t.Kind() == reflect.Slice && isList:
-		return c.list(path, items, t.Elem())
+		return c.list(path, items, t.Elem(), shared)
 	}
 	return c.leaf(path, v, t)
 }
 
 func (c *checker) leaf(path *field.Path, v any, t reflect.Type) any {
-	if convert(v, reflect.New(t).Interface()) != nil {
+	absurd := t == reflect.TypeFor[resource.Quantity]() && absurdQuantity.MatchString(fmt.Sprint(v))
+	if absurd || convert(v, reflect.New(t).Interface()) != nil {
 		// The value is left out: it may be a credential, pasted by mistake.
 		c.errs = append(c.errs, field.Invalid(path, field.OmitValueType{}, fmt.Sprintf("found %s; write %s", describe(v), wanted(t))))
 	}
@@ -94,10 +100,10 @@ func (c *checker) entries(path *field.Path, keys map[string]any, t reflect.Type)
 	return clean
 }
 
-func (c *checker) list(path *field.Path, items []any, t reflect.Type) []any {
+func (c *checker) list(path *field.Path, items []any, t reflect.Type, shared bool) []any {
 	clean := make([]any, len(items))
 	for i, item := range items {
-		clean[i] = c.value(path.Index(i), item, t, false)
+		clean[i] = c.value(path.Index(i), item, t, shared)
 		if clean[i] == nil && t != reflect.TypeFor[gateways.PullSecret]() {
 			c.errs = append(c.errs, field.Required(path.Index(i), "the entry is empty; remove it, or write "+wanted(t)))
 		}

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	yamlv2 "go.yaml.in/yaml/v2"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/yaml"
 
 	"github.com/gatewright/gatewright/gateways"
@@ -33,14 +34,9 @@ func Parse(data []byte) (Values, error) {
 	if err != nil {
 		return Values{}, err
 	}
-	var check checker
-	clean := check.value(nil, tree, reflect.TypeFor[Values](), false)
-	if err := check.errs.ToAggregate(); err != nil {
+	values, err := decode[Values](nil, tree, false)
+	if err != nil {
 		return Values{}, err
-	}
-	var values Values
-	if err := convert(clean, &values); err != nil {
-		return Values{}, fmt.Errorf("decoding the values: %w", err)
 	}
 	// Before the lists are tidied, so that an index in a message is the user's.
 	if err := values.validate(); err != nil {
@@ -51,6 +47,23 @@ func Parse(data []byte) (Values, error) {
 	values.Release.Name = cmp.Or(values.Release.Name, "release-name")
 	values.Release.Namespace = cmp.Or(values.Release.Namespace, "default")
 	return values, nil
+}
+
+// DecodeSettings reads the spec of an unstructured GatewayConfig by the rules of
+// Parse, naming bad fields below path. It passes over unknown keys: the API
+// server has pruned the typos, so they are those of a newer CRD.
+func DecodeSettings(path *field.Path, spec map[string]any) (gateways.Settings, error) {
+	return decode[gateways.Settings](path, spec, true)
+}
+
+func decode[T any](path *field.Path, tree map[string]any, lenient bool) (decoded T, err error) {
+	var check checker
+	clean := check.value(path, tree, reflect.TypeFor[T](), lenient)
+	if err := check.errs.ToAggregate(); err != nil {
+		return decoded, err
+	}
+	err = convert(clean, &decoded)
+	return decoded, err
 }
 
 // readDocuments merges a file's documents in order, as Helm does.

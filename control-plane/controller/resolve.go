@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/gatewright/gatewright/control-plane/api/v1alpha1"
 	"github.com/gatewright/gatewright/control-plane/drift"
 	"github.com/gatewright/gatewright/gateways"
+	"github.com/gatewright/gatewright/helm"
 )
 
 // resolver merges the layers of settings, for both reconcilers.
@@ -108,18 +108,16 @@ func (r *resolver) config(ctx context.Context, group gatewayv1.Group, kind gatew
 	} else if err != nil {
 		return nil, err
 	}
-	var config v1alpha1.GatewayConfig
-	data, err := object.MarshalJSON()
+	path := field.NewPath("spec")
+	spec, _ := object.Object["spec"].(map[string]any)
+	settings, err := helm.DecodeSettings(path, spec)
 	if err == nil {
-		err = json.Unmarshal(data, &config)
-	}
-	if err == nil {
-		err = validate(config.Spec, field.NewPath("spec"))
+		err = validate(settings, path)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("GatewayConfig %s: %w", key, err)
 	}
-	return &config.Spec, nil
+	return &settings, nil
 }
 
 var ignorableKinds = map[string]schema.GroupVersion{

@@ -12,6 +12,21 @@ import (
 
 var configKind = schema.GroupKind{Group: "gatewright.io", Kind: "GatewayConfig"}
 
+// nullable lets every map and list be null, which is what the API server makes
+// of one whose last member a server-side apply removes.
+func nullable(s apiextv1.JSONSchemaProps) apiextv1.JSONSchemaProps {
+	s.Nullable = s.Type == "object" || s.Type == "array"
+	for name, property := range s.Properties {
+		s.Properties[name] = nullable(property)
+	}
+	if s.Items != nil {
+		item := nullable(*s.Items.Schema)
+		item.Nullable = false
+		s.Items.Schema = &item
+	}
+	return s
+}
+
 func renderCRD(c *catalog) ([]byte, error) {
 	c.parser.NeedCRDFor(configKind, nil)
 	definition, ok := c.parser.CustomResourceDefinitions[configKind]
@@ -19,6 +34,10 @@ func renderCRD(c *catalog) ([]byte, error) {
 		return nil, errors.New("no GatewayConfig type in " + apiPkg)
 	}
 	crd.FixTopLevelMetadata(definition)
+	for _, version := range definition.Spec.Versions {
+		root := version.Schema.OpenAPIV3Schema
+		root.Properties["spec"] = nullable(root.Properties["spec"])
+	}
 	// Helm does not template crds/, so the labels cannot name a release.
 	definition.Labels = map[string]string{"app.kubernetes.io/name": "gatewright"}
 

@@ -33,9 +33,11 @@ spec:
             type: object
           spec:
             description: Settings that are merged, field by field, over the Helm values.
+            nullable: true
             properties:
               custom:
                 description: The pod of the `custom` data plane.
+                nullable: true
                 properties:
                   containers:
                     description: At least one container. Together they listen on each
@@ -45,11 +47,13 @@ spec:
                         args:
                           items:
                             type: string
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: atomic
                         command:
                           items:
                             type: string
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: atomic
                         env:
@@ -60,8 +64,10 @@ spec:
                               value:
                                 type: string
                               valueFrom:
+                                nullable: true
                                 properties:
                                   configMapKeyRef:
+                                    nullable: true
                                     properties:
                                       key:
                                         type: string
@@ -75,6 +81,7 @@ spec:
                                     type: object
                                     x-kubernetes-map-type: atomic
                                   fieldRef:
+                                    nullable: true
                                     properties:
                                       apiVersion:
                                         type: string
@@ -85,6 +92,7 @@ spec:
                                     type: object
                                     x-kubernetes-map-type: atomic
                                   fileKeyRef:
+                                    nullable: true
                                     properties:
                                       key:
                                         type: string
@@ -102,6 +110,7 @@ spec:
                                     type: object
                                     x-kubernetes-map-type: atomic
                                   resourceFieldRef:
+                                    nullable: true
                                     properties:
                                       containerName:
                                         type: string
@@ -118,6 +127,7 @@ spec:
                                     type: object
                                     x-kubernetes-map-type: atomic
                                   secretKeyRef:
+                                    nullable: true
                                     properties:
                                       key:
                                         type: string
@@ -134,6 +144,7 @@ spec:
                             required:
                             - name
                             type: object
+                          nullable: true
                           type: array
                           x-kubernetes-list-map-keys:
                           - name
@@ -142,6 +153,7 @@ spec:
                           items:
                             properties:
                               configMapRef:
+                                nullable: true
                                 properties:
                                   name:
                                     default: ""
@@ -153,6 +165,7 @@ spec:
                               prefix:
                                 type: string
                               secretRef:
+                                nullable: true
                                 properties:
                                   name:
                                     default: ""
@@ -162,6 +175,7 @@ spec:
                                 type: object
                                 x-kubernetes-map-type: atomic
                             type: object
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: atomic
                         image:
@@ -169,18 +183,23 @@ spec:
                         imagePullPolicy:
                           type: string
                         lifecycle:
+                          nullable: true
                           properties:
                             postStart:
+                              nullable: true
                               properties:
                                 exec:
+                                  nullable: true
                                   properties:
                                     command:
                                       items:
                                         type: string
+                                      nullable: true
                                       type: array
                                       x-kubernetes-list-type: atomic
                                   type: object
                                 httpGet:
+                                  nullable: true
                                   properties:
                                     host:
                                       type: string
@@ -195,6 +214,7 @@ spec:
                                         - name
                                         - value
                                         type: object
+                                      nullable: true
                                       type: array
                                       x-kubernetes-list-type: atomic
                                     path:
@@ -212,6 +232,7 @@ spec:
                                   - port
                                   type: object
                                 sleep:
+                                  nullable: true
                                   properties:
                                     seconds:
                                       format: int64
@@ -220,6 +241,7 @@ spec:
                                   - seconds
                                   type: object
                                 tcpSocket:
+                                  nullable: true
                                   properties:
                                     host:
                                       type: string
@@ -233,16 +255,20 @@ spec:
                                   type: object
                               type: object
                             preStop:
+                              nullable: true
                               properties:
                                 exec:
+                                  nullable: true
                                   properties:
                                     command:
                                       items:
                                         type: string
+                                      nullable: true
                                       type: array
                                       x-kubernetes-list-type: atomic
                                   type: object
                                 httpGet:
+                                  nullable: true
                                   properties:
                                     host:
                                       type: string
@@ -257,6 +283,7 @@ spec:
                                         - name
                                         - value
                                         type: object
+                                      nullable: true
                                       type: array
                                       x-kubernetes-list-type: atomic
                                     path:
@@ -274,6 +301,7 @@ spec:
                                   - port
                                   type: object
                                 sleep:
+                                  nullable: true
                                   properties:
                                     seconds:
                                       format: int64
@@ -282,6 +310,7 @@ spec:
                                   - seconds
                                   type: object
                                 tcpSocket:
+                                  nullable: true
                                   properties:
                                     host:
                                       type: string
@@ -298,12 +327,15 @@ spec:
                               type: string
                           type: object
                         livenessProbe:
+                          nullable: true
                           properties:
                             exec:
+                              nullable: true
                               properties:
                                 command:
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                               type: object
@@ -311,6 +343,7 @@ spec:
                               format: int32
                               type: integer
                             grpc:
+                              nullable: true
                               properties:
                                 mode:
                                   type: string
@@ -324,6 +357,7 @@ spec:
                               - port
                               type: object
                             httpGet:
+                              nullable: true
                               properties:
                                 host:
                                   type: string
@@ -338,6 +372,7 @@ spec:
                                     - name
                                     - value
                                     type: object
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                                 path:
@@ -364,6 +399,7 @@ spec:
                               format: int32
                               type: integer
                             tcpSocket:
+                              nullable: true
                               properties:
                                 host:
                                   type: string
@@ -403,18 +439,22 @@ spec:
                             required:
                             - containerPort
                             type: object
+                          nullable: true
                           type: array
                           x-kubernetes-list-map-keys:
                           - containerPort
                           - protocol
                           x-kubernetes-list-type: map
                         readinessProbe:
+                          nullable: true
                           properties:
                             exec:
+                              nullable: true
                               properties:
                                 command:
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                               type: object
@@ -422,6 +462,7 @@ spec:
                               format: int32
                               type: integer
                             grpc:
+                              nullable: true
                               properties:
                                 mode:
                                   type: string
@@ -435,6 +476,7 @@ spec:
                               - port
                               type: object
                             httpGet:
+                              nullable: true
                               properties:
                                 host:
                                   type: string
@@ -449,6 +491,7 @@ spec:
                                     - name
                                     - value
                                     type: object
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                                 path:
@@ -475,6 +518,7 @@ spec:
                               format: int32
                               type: integer
                             tcpSocket:
+                              nullable: true
                               properties:
                                 host:
                                   type: string
@@ -504,9 +548,11 @@ spec:
                             - resourceName
                             - restartPolicy
                             type: object
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: atomic
                         resources:
+                          nullable: true
                           properties:
                             claims:
                               items:
@@ -518,6 +564,7 @@ spec:
                                 required:
                                 - name
                                 type: object
+                              nullable: true
                               type: array
                               x-kubernetes-list-map-keys:
                               - name
@@ -529,6 +576,7 @@ spec:
                                 - type: string
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
+                              nullable: true
                               type: object
                             requests:
                               additionalProperties:
@@ -537,6 +585,7 @@ spec:
                                 - type: string
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
+                              nullable: true
                               type: object
                           type: object
                         restartPolicy:
@@ -547,6 +596,7 @@ spec:
                               action:
                                 type: string
                               exitCodes:
+                                nullable: true
                                 properties:
                                   operator:
                                     type: string
@@ -554,6 +604,7 @@ spec:
                                     items:
                                       format: int32
                                       type: integer
+                                    nullable: true
                                     type: array
                                     x-kubernetes-list-type: set
                                 required:
@@ -562,13 +613,16 @@ spec:
                             required:
                             - action
                             type: object
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: atomic
                         securityContext:
+                          nullable: true
                           properties:
                             allowPrivilegeEscalation:
                               type: boolean
                             appArmorProfile:
+                              nullable: true
                               properties:
                                 localhostProfile:
                                   type: string
@@ -578,15 +632,18 @@ spec:
                               - type
                               type: object
                             capabilities:
+                              nullable: true
                               properties:
                                 add:
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                                 drop:
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                               type: object
@@ -605,6 +662,7 @@ spec:
                               format: int64
                               type: integer
                             seLinuxOptions:
+                              nullable: true
                               properties:
                                 level:
                                   type: string
@@ -616,6 +674,7 @@ spec:
                                   type: string
                               type: object
                             seccompProfile:
+                              nullable: true
                               properties:
                                 localhostProfile:
                                   type: string
@@ -625,6 +684,7 @@ spec:
                               - type
                               type: object
                             windowsOptions:
+                              nullable: true
                               properties:
                                 gmsaCredentialSpec:
                                   type: string
@@ -637,12 +697,15 @@ spec:
                               type: object
                           type: object
                         startupProbe:
+                          nullable: true
                           properties:
                             exec:
+                              nullable: true
                               properties:
                                 command:
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                               type: object
@@ -650,6 +713,7 @@ spec:
                               format: int32
                               type: integer
                             grpc:
+                              nullable: true
                               properties:
                                 mode:
                                   type: string
@@ -663,6 +727,7 @@ spec:
                               - port
                               type: object
                             httpGet:
+                              nullable: true
                               properties:
                                 host:
                                   type: string
@@ -677,6 +742,7 @@ spec:
                                     - name
                                     - value
                                     type: object
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                                 path:
@@ -703,6 +769,7 @@ spec:
                               format: int32
                               type: integer
                             tcpSocket:
+                              nullable: true
                               properties:
                                 host:
                                   type: string
@@ -742,6 +809,7 @@ spec:
                             - devicePath
                             - name
                             type: object
+                          nullable: true
                           type: array
                           x-kubernetes-list-map-keys:
                           - devicePath
@@ -752,6 +820,7 @@ spec:
                               bindMountOptions:
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                                 x-kubernetes-list-type: set
                               mountPath:
@@ -772,6 +841,7 @@ spec:
                             - mountPath
                             - name
                             type: object
+                          nullable: true
                           type: array
                           x-kubernetes-list-map-keys:
                           - mountPath
@@ -781,6 +851,7 @@ spec:
                       required:
                       - name
                       type: object
+                    nullable: true
                     type: array
                   initContainers:
                     description: Containers that run first, in this order.
@@ -789,11 +860,13 @@ spec:
                         args:
                           items:
                             type: string
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: atomic
                         command:
                           items:
                             type: string
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: atomic
                         env:
@@ -804,8 +877,10 @@ spec:
                               value:
                                 type: string
                               valueFrom:
+                                nullable: true
                                 properties:
                                   configMapKeyRef:
+                                    nullable: true
                                     properties:
                                       key:
                                         type: string
@@ -819,6 +894,7 @@ spec:
                                     type: object
                                     x-kubernetes-map-type: atomic
                                   fieldRef:
+                                    nullable: true
                                     properties:
                                       apiVersion:
                                         type: string
@@ -829,6 +905,7 @@ spec:
                                     type: object
                                     x-kubernetes-map-type: atomic
                                   fileKeyRef:
+                                    nullable: true
                                     properties:
                                       key:
                                         type: string
@@ -846,6 +923,7 @@ spec:
                                     type: object
                                     x-kubernetes-map-type: atomic
                                   resourceFieldRef:
+                                    nullable: true
                                     properties:
                                       containerName:
                                         type: string
@@ -862,6 +940,7 @@ spec:
                                     type: object
                                     x-kubernetes-map-type: atomic
                                   secretKeyRef:
+                                    nullable: true
                                     properties:
                                       key:
                                         type: string
@@ -878,6 +957,7 @@ spec:
                             required:
                             - name
                             type: object
+                          nullable: true
                           type: array
                           x-kubernetes-list-map-keys:
                           - name
@@ -886,6 +966,7 @@ spec:
                           items:
                             properties:
                               configMapRef:
+                                nullable: true
                                 properties:
                                   name:
                                     default: ""
@@ -897,6 +978,7 @@ spec:
                               prefix:
                                 type: string
                               secretRef:
+                                nullable: true
                                 properties:
                                   name:
                                     default: ""
@@ -906,6 +988,7 @@ spec:
                                 type: object
                                 x-kubernetes-map-type: atomic
                             type: object
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: atomic
                         image:
@@ -913,18 +996,23 @@ spec:
                         imagePullPolicy:
                           type: string
                         lifecycle:
+                          nullable: true
                           properties:
                             postStart:
+                              nullable: true
                               properties:
                                 exec:
+                                  nullable: true
                                   properties:
                                     command:
                                       items:
                                         type: string
+                                      nullable: true
                                       type: array
                                       x-kubernetes-list-type: atomic
                                   type: object
                                 httpGet:
+                                  nullable: true
                                   properties:
                                     host:
                                       type: string
@@ -939,6 +1027,7 @@ spec:
                                         - name
                                         - value
                                         type: object
+                                      nullable: true
                                       type: array
                                       x-kubernetes-list-type: atomic
                                     path:
@@ -956,6 +1045,7 @@ spec:
                                   - port
                                   type: object
                                 sleep:
+                                  nullable: true
                                   properties:
                                     seconds:
                                       format: int64
@@ -964,6 +1054,7 @@ spec:
                                   - seconds
                                   type: object
                                 tcpSocket:
+                                  nullable: true
                                   properties:
                                     host:
                                       type: string
@@ -977,16 +1068,20 @@ spec:
                                   type: object
                               type: object
                             preStop:
+                              nullable: true
                               properties:
                                 exec:
+                                  nullable: true
                                   properties:
                                     command:
                                       items:
                                         type: string
+                                      nullable: true
                                       type: array
                                       x-kubernetes-list-type: atomic
                                   type: object
                                 httpGet:
+                                  nullable: true
                                   properties:
                                     host:
                                       type: string
@@ -1001,6 +1096,7 @@ spec:
                                         - name
                                         - value
                                         type: object
+                                      nullable: true
                                       type: array
                                       x-kubernetes-list-type: atomic
                                     path:
@@ -1018,6 +1114,7 @@ spec:
                                   - port
                                   type: object
                                 sleep:
+                                  nullable: true
                                   properties:
                                     seconds:
                                       format: int64
@@ -1026,6 +1123,7 @@ spec:
                                   - seconds
                                   type: object
                                 tcpSocket:
+                                  nullable: true
                                   properties:
                                     host:
                                       type: string
@@ -1042,12 +1140,15 @@ spec:
                               type: string
                           type: object
                         livenessProbe:
+                          nullable: true
                           properties:
                             exec:
+                              nullable: true
                               properties:
                                 command:
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                               type: object
@@ -1055,6 +1156,7 @@ spec:
                               format: int32
                               type: integer
                             grpc:
+                              nullable: true
                               properties:
                                 mode:
                                   type: string
@@ -1068,6 +1170,7 @@ spec:
                               - port
                               type: object
                             httpGet:
+                              nullable: true
                               properties:
                                 host:
                                   type: string
@@ -1082,6 +1185,7 @@ spec:
                                     - name
                                     - value
                                     type: object
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                                 path:
@@ -1108,6 +1212,7 @@ spec:
                               format: int32
                               type: integer
                             tcpSocket:
+                              nullable: true
                               properties:
                                 host:
                                   type: string
@@ -1147,18 +1252,22 @@ spec:
                             required:
                             - containerPort
                             type: object
+                          nullable: true
                           type: array
                           x-kubernetes-list-map-keys:
                           - containerPort
                           - protocol
                           x-kubernetes-list-type: map
                         readinessProbe:
+                          nullable: true
                           properties:
                             exec:
+                              nullable: true
                               properties:
                                 command:
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                               type: object
@@ -1166,6 +1275,7 @@ spec:
                               format: int32
                               type: integer
                             grpc:
+                              nullable: true
                               properties:
                                 mode:
                                   type: string
@@ -1179,6 +1289,7 @@ spec:
                               - port
                               type: object
                             httpGet:
+                              nullable: true
                               properties:
                                 host:
                                   type: string
@@ -1193,6 +1304,7 @@ spec:
                                     - name
                                     - value
                                     type: object
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                                 path:
@@ -1219,6 +1331,7 @@ spec:
                               format: int32
                               type: integer
                             tcpSocket:
+                              nullable: true
                               properties:
                                 host:
                                   type: string
@@ -1248,9 +1361,11 @@ spec:
                             - resourceName
                             - restartPolicy
                             type: object
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: atomic
                         resources:
+                          nullable: true
                           properties:
                             claims:
                               items:
@@ -1262,6 +1377,7 @@ spec:
                                 required:
                                 - name
                                 type: object
+                              nullable: true
                               type: array
                               x-kubernetes-list-map-keys:
                               - name
@@ -1273,6 +1389,7 @@ spec:
                                 - type: string
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
+                              nullable: true
                               type: object
                             requests:
                               additionalProperties:
@@ -1281,6 +1398,7 @@ spec:
                                 - type: string
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
+                              nullable: true
                               type: object
                           type: object
                         restartPolicy:
@@ -1291,6 +1409,7 @@ spec:
                               action:
                                 type: string
                               exitCodes:
+                                nullable: true
                                 properties:
                                   operator:
                                     type: string
@@ -1298,6 +1417,7 @@ spec:
                                     items:
                                       format: int32
                                       type: integer
+                                    nullable: true
                                     type: array
                                     x-kubernetes-list-type: set
                                 required:
@@ -1306,13 +1426,16 @@ spec:
                             required:
                             - action
                             type: object
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: atomic
                         securityContext:
+                          nullable: true
                           properties:
                             allowPrivilegeEscalation:
                               type: boolean
                             appArmorProfile:
+                              nullable: true
                               properties:
                                 localhostProfile:
                                   type: string
@@ -1322,15 +1445,18 @@ spec:
                               - type
                               type: object
                             capabilities:
+                              nullable: true
                               properties:
                                 add:
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                                 drop:
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                               type: object
@@ -1349,6 +1475,7 @@ spec:
                               format: int64
                               type: integer
                             seLinuxOptions:
+                              nullable: true
                               properties:
                                 level:
                                   type: string
@@ -1360,6 +1487,7 @@ spec:
                                   type: string
                               type: object
                             seccompProfile:
+                              nullable: true
                               properties:
                                 localhostProfile:
                                   type: string
@@ -1369,6 +1497,7 @@ spec:
                               - type
                               type: object
                             windowsOptions:
+                              nullable: true
                               properties:
                                 gmsaCredentialSpec:
                                   type: string
@@ -1381,12 +1510,15 @@ spec:
                               type: object
                           type: object
                         startupProbe:
+                          nullable: true
                           properties:
                             exec:
+                              nullable: true
                               properties:
                                 command:
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                               type: object
@@ -1394,6 +1526,7 @@ spec:
                               format: int32
                               type: integer
                             grpc:
+                              nullable: true
                               properties:
                                 mode:
                                   type: string
@@ -1407,6 +1540,7 @@ spec:
                               - port
                               type: object
                             httpGet:
+                              nullable: true
                               properties:
                                 host:
                                   type: string
@@ -1421,6 +1555,7 @@ spec:
                                     - name
                                     - value
                                     type: object
+                                  nullable: true
                                   type: array
                                   x-kubernetes-list-type: atomic
                                 path:
@@ -1447,6 +1582,7 @@ spec:
                               format: int32
                               type: integer
                             tcpSocket:
+                              nullable: true
                               properties:
                                 host:
                                   type: string
@@ -1486,6 +1622,7 @@ spec:
                             - devicePath
                             - name
                             type: object
+                          nullable: true
                           type: array
                           x-kubernetes-list-map-keys:
                           - devicePath
@@ -1496,6 +1633,7 @@ spec:
                               bindMountOptions:
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                                 x-kubernetes-list-type: set
                               mountPath:
@@ -1516,6 +1654,7 @@ spec:
                             - mountPath
                             - name
                             type: object
+                          nullable: true
                           type: array
                           x-kubernetes-list-map-keys:
                           - mountPath
@@ -1525,12 +1664,14 @@ spec:
                       required:
                       - name
                       type: object
+                    nullable: true
                     type: array
                   volumes:
                     description: Volumes that the containers mount.
                     items:
                       properties:
                         awsElasticBlockStore:
+                          nullable: true
                           properties:
                             fsType:
                               type: string
@@ -1545,6 +1686,7 @@ spec:
                           - volumeID
                           type: object
                         azureDisk:
+                          nullable: true
                           properties:
                             cachingMode:
                               type: string
@@ -1565,6 +1707,7 @@ spec:
                           - diskURI
                           type: object
                         azureFile:
+                          nullable: true
                           properties:
                             readOnly:
                               type: boolean
@@ -1577,10 +1720,12 @@ spec:
                           - shareName
                           type: object
                         cephfs:
+                          nullable: true
                           properties:
                             monitors:
                               items:
                                 type: string
+                              nullable: true
                               type: array
                               x-kubernetes-list-type: atomic
                             path:
@@ -1590,6 +1735,7 @@ spec:
                             secretFile:
                               type: string
                             secretRef:
+                              nullable: true
                               properties:
                                 name:
                                   default: ""
@@ -1602,12 +1748,14 @@ spec:
                           - monitors
                           type: object
                         cinder:
+                          nullable: true
                           properties:
                             fsType:
                               type: string
                             readOnly:
                               type: boolean
                             secretRef:
+                              nullable: true
                               properties:
                                 name:
                                   default: ""
@@ -1620,6 +1768,7 @@ spec:
                           - volumeID
                           type: object
                         configMap:
+                          nullable: true
                           properties:
                             defaultMode:
                               format: int32
@@ -1644,6 +1793,7 @@ spec:
                                 - key
                                 - path
                                 type: object
+                              nullable: true
                               type: array
                               x-kubernetes-list-type: atomic
                             name:
@@ -1654,12 +1804,14 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         csi:
+                          nullable: true
                           properties:
                             driver:
                               type: string
                             fsType:
                               type: string
                             nodePublishSecretRef:
+                              nullable: true
                               properties:
                                 name:
                                   default: ""
@@ -1671,11 +1823,13 @@ spec:
                             volumeAttributes:
                               additionalProperties:
                                 type: string
+                              nullable: true
                               type: object
                           required:
                           - driver
                           type: object
                         downwardAPI:
+                          nullable: true
                           properties:
                             defaultMode:
                               format: int32
@@ -1687,6 +1841,7 @@ spec:
                               items:
                                 properties:
                                   fieldRef:
+                                    nullable: true
                                     properties:
                                       apiVersion:
                                         type: string
@@ -1702,6 +1857,7 @@ spec:
                                   path:
                                     type: string
                                   resourceFieldRef:
+                                    nullable: true
                                     properties:
                                       containerName:
                                         type: string
@@ -1723,10 +1879,12 @@ spec:
                                 required:
                                 - path
                                 type: object
+                              nullable: true
                               type: array
                               x-kubernetes-list-type: atomic
                           type: object
                         emptyDir:
+                          nullable: true
                           properties:
                             medium:
                               type: string
@@ -1741,22 +1899,28 @@ spec:
                               x-kubernetes-int-or-string: true
                           type: object
                         ephemeral:
+                          nullable: true
                           properties:
                             volumeClaimTemplate:
+                              nullable: true
                               properties:
                                 metadata:
+                                  nullable: true
                                   properties:
                                     annotations:
                                       additionalProperties:
                                         type: string
+                                      nullable: true
                                       type: object
                                     finalizers:
                                       items:
                                         type: string
+                                      nullable: true
                                       type: array
                                     labels:
                                       additionalProperties:
                                         type: string
+                                      nullable: true
                                       type: object
                                     name:
                                       type: string
@@ -1764,13 +1928,16 @@ spec:
                                       type: string
                                   type: object
                                 spec:
+                                  nullable: true
                                   properties:
                                     accessModes:
                                       items:
                                         type: string
+                                      nullable: true
                                       type: array
                                       x-kubernetes-list-type: atomic
                                     dataSource:
+                                      nullable: true
                                       properties:
                                         apiGroup:
                                           type: string
@@ -1784,6 +1951,7 @@ spec:
                                       type: object
                                       x-kubernetes-map-type: atomic
                                     dataSourceRef:
+                                      nullable: true
                                       properties:
                                         apiGroup:
                                           type: string
@@ -1798,6 +1966,7 @@ spec:
                                       - name
                                       type: object
                                     resources:
+                                      nullable: true
                                       properties:
                                         limits:
                                           additionalProperties:
@@ -1806,6 +1975,7 @@ spec:
                                             - type: string
                                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                             x-kubernetes-int-or-string: true
+                                          nullable: true
                                           type: object
                                         requests:
                                           additionalProperties:
@@ -1814,9 +1984,11 @@ spec:
                                             - type: string
                                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                             x-kubernetes-int-or-string: true
+                                          nullable: true
                                           type: object
                                       type: object
                                     selector:
+                                      nullable: true
                                       properties:
                                         matchExpressions:
                                           items:
@@ -1828,17 +2000,20 @@ spec:
                                               values:
                                                 items:
                                                   type: string
+                                                nullable: true
                                                 type: array
                                                 x-kubernetes-list-type: atomic
                                             required:
                                             - key
                                             - operator
                                             type: object
+                                          nullable: true
                                           type: array
                                           x-kubernetes-list-type: atomic
                                         matchLabels:
                                           additionalProperties:
                                             type: string
+                                          nullable: true
                                           type: object
                                       type: object
                                       x-kubernetes-map-type: atomic
@@ -1856,6 +2031,7 @@ spec:
                               type: object
                           type: object
                         fc:
+                          nullable: true
                           properties:
                             fsType:
                               type: string
@@ -1867,15 +2043,18 @@ spec:
                             targetWWNs:
                               items:
                                 type: string
+                              nullable: true
                               type: array
                               x-kubernetes-list-type: atomic
                             wwids:
                               items:
                                 type: string
+                              nullable: true
                               type: array
                               x-kubernetes-list-type: atomic
                           type: object
                         flexVolume:
+                          nullable: true
                           properties:
                             driver:
                               type: string
@@ -1884,10 +2063,12 @@ spec:
                             options:
                               additionalProperties:
                                 type: string
+                              nullable: true
                               type: object
                             readOnly:
                               type: boolean
                             secretRef:
+                              nullable: true
                               properties:
                                 name:
                                   default: ""
@@ -1898,6 +2079,7 @@ spec:
                           - driver
                           type: object
                         flocker:
+                          nullable: true
                           properties:
                             datasetName:
                               type: string
@@ -1905,6 +2087,7 @@ spec:
                               type: string
                           type: object
                         gcePersistentDisk:
+                          nullable: true
                           properties:
                             fsType:
                               type: string
@@ -1919,6 +2102,7 @@ spec:
                           - pdName
                           type: object
                         gitRepo:
+                          nullable: true
                           properties:
                             directory:
                               type: string
@@ -1930,6 +2114,7 @@ spec:
                           - repository
                           type: object
                         glusterfs:
+                          nullable: true
                           properties:
                             endpoints:
                               type: string
@@ -1942,6 +2127,7 @@ spec:
                           - path
                           type: object
                         hostPath:
+                          nullable: true
                           properties:
                             path:
                               type: string
@@ -1951,6 +2137,7 @@ spec:
                           - path
                           type: object
                         image:
+                          nullable: true
                           properties:
                             pullPolicy:
                               type: string
@@ -1958,6 +2145,7 @@ spec:
                               type: string
                           type: object
                         iscsi:
+                          nullable: true
                           properties:
                             chapAuthDiscovery:
                               type: boolean
@@ -1978,11 +2166,13 @@ spec:
                             portals:
                               items:
                                 type: string
+                              nullable: true
                               type: array
                               x-kubernetes-list-type: atomic
                             readOnly:
                               type: boolean
                             secretRef:
+                              nullable: true
                               properties:
                                 name:
                                   default: ""
@@ -1999,6 +2189,7 @@ spec:
                         name:
                           type: string
                         nfs:
+                          nullable: true
                           properties:
                             path:
                               type: string
@@ -2011,6 +2202,7 @@ spec:
                           - server
                           type: object
                         persistentVolumeClaim:
+                          nullable: true
                           properties:
                             claimName:
                               type: string
@@ -2020,6 +2212,7 @@ spec:
                           - claimName
                           type: object
                         photonPersistentDisk:
+                          nullable: true
                           properties:
                             fsType:
                               type: string
@@ -2029,6 +2222,7 @@ spec:
                           - pdID
                           type: object
                         portworxVolume:
+                          nullable: true
                           properties:
                             fsType:
                               type: string
@@ -2040,6 +2234,7 @@ spec:
                           - volumeID
                           type: object
                         projected:
+                          nullable: true
                           properties:
                             defaultMode:
                               format: int32
@@ -2051,8 +2246,10 @@ spec:
                               items:
                                 properties:
                                   clusterTrustBundle:
+                                    nullable: true
                                     properties:
                                       labelSelector:
+                                        nullable: true
                                         properties:
                                           matchExpressions:
                                             items:
@@ -2064,17 +2261,20 @@ spec:
                                                 values:
                                                   items:
                                                     type: string
+                                                  nullable: true
                                                   type: array
                                                   x-kubernetes-list-type: atomic
                                               required:
                                               - key
                                               - operator
                                               type: object
+                                            nullable: true
                                             type: array
                                             x-kubernetes-list-type: atomic
                                           matchLabels:
                                             additionalProperties:
                                               type: string
+                                            nullable: true
                                             type: object
                                         type: object
                                         x-kubernetes-map-type: atomic
@@ -2093,6 +2293,7 @@ spec:
                                     - path
                                     type: object
                                   configMap:
+                                    nullable: true
                                     properties:
                                       items:
                                         items:
@@ -2111,6 +2312,7 @@ spec:
                                           - key
                                           - path
                                           type: object
+                                        nullable: true
                                         type: array
                                         x-kubernetes-list-type: atomic
                                       name:
@@ -2121,11 +2323,13 @@ spec:
                                     type: object
                                     x-kubernetes-map-type: atomic
                                   downwardAPI:
+                                    nullable: true
                                     properties:
                                       items:
                                         items:
                                           properties:
                                             fieldRef:
+                                              nullable: true
                                               properties:
                                                 apiVersion:
                                                   type: string
@@ -2141,6 +2345,7 @@ spec:
                                             path:
                                               type: string
                                             resourceFieldRef:
+                                              nullable: true
                                               properties:
                                                 containerName:
                                                   type: string
@@ -2162,10 +2367,12 @@ spec:
                                           required:
                                           - path
                                           type: object
+                                        nullable: true
                                         type: array
                                         x-kubernetes-list-type: atomic
                                     type: object
                                   podCertificate:
+                                    nullable: true
                                     properties:
                                       certificateChainPath:
                                         type: string
@@ -2186,12 +2393,14 @@ spec:
                                       userAnnotations:
                                         additionalProperties:
                                           type: string
+                                        nullable: true
                                         type: object
                                     required:
                                     - keyType
                                     - signerName
                                     type: object
                                   secret:
+                                    nullable: true
                                     properties:
                                       items:
                                         items:
@@ -2210,6 +2419,7 @@ spec:
                                           - key
                                           - path
                                           type: object
+                                        nullable: true
                                         type: array
                                         x-kubernetes-list-type: atomic
                                       name:
@@ -2220,6 +2430,7 @@ spec:
                                     type: object
                                     x-kubernetes-map-type: atomic
                                   serviceAccountToken:
+                                    nullable: true
                                     properties:
                                       audience:
                                         type: string
@@ -2235,10 +2446,12 @@ spec:
                                     - path
                                     type: object
                                 type: object
+                              nullable: true
                               type: array
                               x-kubernetes-list-type: atomic
                           type: object
                         quobyte:
+                          nullable: true
                           properties:
                             group:
                               type: string
@@ -2257,6 +2470,7 @@ spec:
                           - volume
                           type: object
                         rbd:
+                          nullable: true
                           properties:
                             fsType:
                               type: string
@@ -2268,6 +2482,7 @@ spec:
                             monitors:
                               items:
                                 type: string
+                              nullable: true
                               type: array
                               x-kubernetes-list-type: atomic
                             pool:
@@ -2276,6 +2491,7 @@ spec:
                             readOnly:
                               type: boolean
                             secretRef:
+                              nullable: true
                               properties:
                                 name:
                                   default: ""
@@ -2290,6 +2506,7 @@ spec:
                           - monitors
                           type: object
                         scaleIO:
+                          nullable: true
                           properties:
                             fsType:
                               default: xfs
@@ -2301,6 +2518,7 @@ spec:
                             readOnly:
                               type: boolean
                             secretRef:
+                              nullable: true
                               properties:
                                 name:
                                   default: ""
@@ -2324,6 +2542,7 @@ spec:
                           - system
                           type: object
                         secret:
+                          nullable: true
                           properties:
                             defaultMode:
                               format: int32
@@ -2348,6 +2567,7 @@ spec:
                                 - key
                                 - path
                                 type: object
+                              nullable: true
                               type: array
                               x-kubernetes-list-type: atomic
                             optional:
@@ -2356,12 +2576,14 @@ spec:
                               type: string
                           type: object
                         storageos:
+                          nullable: true
                           properties:
                             fsType:
                               type: string
                             readOnly:
                               type: boolean
                             secretRef:
+                              nullable: true
                               properties:
                                 name:
                                   default: ""
@@ -2374,6 +2596,7 @@ spec:
                               type: string
                           type: object
                         vsphereVolume:
+                          nullable: true
                           properties:
                             fsType:
                               type: string
@@ -2389,6 +2612,7 @@ spec:
                       required:
                       - name
                       type: object
+                    nullable: true
                     type: array
                 type: object
               dataplane:
@@ -2398,6 +2622,7 @@ spec:
                 type: string
               drift:
                 description: Exceptions to drift correction.
+                nullable: true
                 properties:
                   ignore:
                     description: Fields that are set when an object is created and
@@ -2423,6 +2648,7 @@ spec:
                       - kind
                       - path
                       type: object
+                    nullable: true
                     type: array
                   interactiveManagers:
                     description: |-
@@ -2430,6 +2656,7 @@ spec:
                       under `spec` is removed. Unset means `kubectl*`, and `[]` means none.
                     items:
                       type: string
+                    nullable: true
                     type: array
                 type: object
               imagePullSecrets:
@@ -2447,9 +2674,11 @@ spec:
                   required:
                   - name
                   type: object
+                nullable: true
                 type: array
               infrastructure:
                 description: Limits on a Gateway's `spec.infrastructure`.
+                nullable: true
                 properties:
                   deniedKeys:
                     description: |-
@@ -2458,6 +2687,7 @@ spec:
                       container. A list replaces that default, and `[]` refuses none of them.
                     items:
                       type: string
+                    nullable: true
                     type: array
                 type: object
               replicas:
@@ -2470,6 +2700,7 @@ spec:
               resources:
                 description: Compute resources of the first container, merged by resource
                   name.
+                nullable: true
                 properties:
                   limits:
                     additionalProperties:
@@ -2480,6 +2711,7 @@ spec:
                       x-kubernetes-int-or-string: true
                     description: 'What the container may not exceed, such as `memory:
                       256Mi`.'
+                    nullable: true
                     type: object
                   requests:
                     additionalProperties:
@@ -2489,10 +2721,12 @@ spec:
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                       x-kubernetes-int-or-string: true
                     description: 'What the scheduler reserves, such as `cpu: 100m`.'
+                    nullable: true
                     type: object
                 type: object
               service:
                 description: The Service in front of the pods.
+                nullable: true
                 properties:
                   loadBalancerClass:
                     description: |-
