@@ -32,7 +32,7 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 	if err := checker.Check(ctx); err != nil {
 		return err
 	}
-	monitor := requirements.NewMonitor(checker, log, missingRequirements)
+	monitor := requirements.NewMonitor(checker, log, missingRequirements.WithLabelValues(string(options.Name)))
 	config := rest.CopyConfig(mgr.GetConfig())
 	config.Wrap(monitor.Wrap)
 

@@ -154,8 +154,8 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 
 func index[T client.Object](ctx context.Context, indexer client.FieldIndexer, kind T, name string, key func(T) string) error {
 	return indexer.IndexField(ctx, kind, name, func(object client.Object) []string {
-		if value := key(object.(T)); value != "" {
-			return []string{value}
+		if object, ok := object.(T); ok && key(object) != "" {
+			return []string{key(object)}
 		}
 		return nil
 	})

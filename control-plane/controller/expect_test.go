@@ -64,12 +64,11 @@ func same[T any](got, want T) error {
 }
 
 // condition waits for a condition of the Gateway's current generation whose message holds all the texts.
-func (e *edge) condition(kind string, status metav1.ConditionStatus, reason string, texts ...string) metav1.Condition {
+func (e *edge) condition(kind string, status metav1.ConditionStatus, reason string, texts ...string) {
 	e.Helper()
-	gateway := await(e.fixture, e.gateway, func(g *gatewayv1.Gateway) error {
+	await(e.fixture, e.gateway, func(g *gatewayv1.Gateway) error {
 		return hasCondition(g.Status.Conditions, g.Generation, kind, status, reason, texts...)
 	})
-	return *meta.FindStatusCondition(gateway.Status.Conditions, kind)
 }
 
 func hasCondition(list []metav1.Condition, generation int64, kind string, status metav1.ConditionStatus, reason string, texts ...string) error {

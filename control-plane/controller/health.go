@@ -66,10 +66,11 @@ func (h *health) alive(*http.Request) error {
 // track notices a reconcile that ignores its deadline. Go cannot end it, so the
 // liveness probe asks for a restart.
 func (h *health) track(inner reconcile.Reconciler) reconcile.Reconciler {
+	gauge := wedgedWorkers.WithLabelValues(string(h.options.Name))
 	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		count := func(delta int32) {
 			h.wedged.Add(delta)
-			wedgedWorkers.Add(float64(delta))
+			gauge.Add(float64(delta))
 		}
 		alarm := time.AfterFunc(2*h.options.Timeout, func() {
 			count(1)
@@ -103,7 +104,7 @@ func (h *health) announceClasses(ctx context.Context) error {
 		return nil
 	}
 	h.announced, h.classes = true, classes
-	servedClasses.Set(float64(len(classes)))
+	servedClasses.WithLabelValues(string(h.options.Name)).Set(float64(len(classes)))
 	if len(classes) == 0 {
 		// logr has no warnings; an error without a cause stands for one.
 		h.log.Error(nil, "no GatewayClass names this controller, so it serves no Gateway; create one, or set gatewayClass.create",

@@ -21,16 +21,16 @@ var (
 		Name: "gatewright_gateway_problems",
 		Help: "1 for each reason that a Gateway's status gives for a problem.",
 	}, []string{"namespace", "gateway", "reason"})
-	missingRequirements = factory.NewGauge(prometheus.GaugeOpts{
+	missingRequirements = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "gatewright_missing_requirements",
 		Help: "CRDs, and resources with a permission, that the controller needs and has lost.",
-	})
-	wedgedWorkers = factory.NewGauge(prometheus.GaugeOpts{
+	}, []string{"controller"})
+	wedgedWorkers = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "gatewright_wedged_workers",
 		Help: "Reconciles that have run for over twice their deadline.",
-	})
-	servedClasses = factory.NewGauge(prometheus.GaugeOpts{
+	}, []string{"controller"})
+	servedClasses = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "gatewright_served_classes",
 		Help: "GatewayClasses that name this controller.",
-	})
+	}, []string{"controller"})
 )

@@ -6,6 +6,7 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -79,9 +80,10 @@ func (r *rights) add(in scope, group, resource string, verbs ...string) {
 
 func requiredCRDs() []requirements.CRD {
 	const mend = "install the Gateway API CRDs; those of the Consul chart do not serve v1"
+	gatewayAPI := schema.GroupVersion(gatewayv1.GroupVersion)
 	return []requirements.CRD{
-		{GroupVersionResource: gatewayv1.SchemeGroupVersion.WithResource("gatewayclasses"), Mend: mend},
-		{GroupVersionResource: gatewayv1.SchemeGroupVersion.WithResource("gateways"), Mend: mend},
+		{GroupVersionResource: gatewayAPI.WithResource("gatewayclasses"), Mend: mend},
+		{GroupVersionResource: gatewayAPI.WithResource("gateways"), Mend: mend},
 		{GroupVersionResource: v1alpha1.GroupVersion.WithResource("gatewayconfigs"), Mend: "apply the chart's crds folder"},
 	}
 }

@@ -114,9 +114,13 @@ func (r *resolver) gatewayOfPod(ctx context.Context, pod client.Object) requests
 }
 
 func (r *resolver) gatewayOfAutoscaler(ctx context.Context, object client.Object) requests {
-	target := object.(*autoscalingv2.HorizontalPodAutoscaler).Spec.ScaleTargetRef
+	autoscaler, ok := object.(*autoscalingv2.HorizontalPodAutoscaler)
+	if !ok {
+		return nil
+	}
 	var deployment appsv1.Deployment
-	if r.cache.Get(ctx, client.ObjectKey{Namespace: object.GetNamespace(), Name: target.Name}, &deployment, client.UnsafeDisableDeepCopy) != nil {
+	target := client.ObjectKey{Namespace: autoscaler.Namespace, Name: autoscaler.Spec.ScaleTargetRef.Name}
+	if r.cache.Get(ctx, target, &deployment, client.UnsafeDisableDeepCopy) != nil {
 		return nil
 	}
 	return ownerOf(ctx, &deployment)

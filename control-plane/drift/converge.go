@@ -186,7 +186,7 @@ func (t *task) wrote(ctx context.Context, reply client.Object, action Action, dr
 		t.result.Action, t.result.Drift = Corrected, drift
 		t.record.budget.spend(drift, t.Clock.Now())
 	}
-	t.record.settled = ""
+	t.record.settled, t.record.takenFrom = "", nil
 	p, done, err := t.inspect(ctx, t.Cache, reply)
 	if err == nil && !done {
 		// Writing again would give the same reply, for ever.
@@ -208,7 +208,11 @@ func read(ctx context.Context, reader client.Reader, like client.Object) (client
 }
 
 func empty(like client.Object) client.Object {
-	return reflect.New(reflect.TypeOf(like).Elem()).Interface().(client.Object)
+	return as[client.Object](reflect.New(reflect.TypeOf(like).Elem()).Interface())
 }
 
-func clone[T client.Object](object T) T { return object.DeepCopyObject().(T) }
+func clone[T client.Object](object T) T { return as[T](object.DeepCopyObject()) }
+
+func as[T client.Object](object any) T {
+	return object.(T) //nolint:errcheck // Callers pass a copy or a new value of a T.
+}

@@ -27,7 +27,7 @@ func podPath(parts ...any) fieldpath.Path {
 	return fieldpath.MakePathOrDie(append([]any{"spec", "template", "spec"}, parts...)...)
 }
 
-func (p *plan) shareDeployment(ctx context.Context, reader client.Reader, want, live *appsv1.Deployment) error {
+func (t *task) shareDeployment(ctx context.Context, reader client.Reader, p *plan, want, live *appsv1.Deployment) error {
 	if !equality.Semantic.DeepEqual(want.Spec.Selector, live.Spec.Selector) {
 		p.keepImmutable(selectorPath, metav1.FormatLabelSelector(want.Spec.Selector), metav1.FormatLabelSelector(live.Spec.Selector))
 		if want.Spec.Template.Labels == nil {
@@ -36,23 +36,29 @@ func (p *plan) shareDeployment(ctx context.Context, reader client.Reader, want, 
 		maps.Copy(want.Spec.Template.Labels, live.Spec.Selector.MatchLabels)
 	}
 	p.compareOrder(&want.Spec.Template.Spec, &live.Spec.Template.Spec)
-	return p.shareReplicas(ctx, reader, want, live)
+	return t.shareReplicas(ctx, reader, p, want, live)
 }
 
 // shareReplicas enforces a count only if one is wanted and no autoscaler sets it.
-func (p *plan) shareReplicas(ctx context.Context, reader client.Reader, want, live *appsv1.Deployment) error {
-	if want.Spec.Replicas != nil && !ptr.Equal(want.Spec.Replicas, live.Spec.Replicas) {
-		scaled, err := autoscaled(ctx, reader, live)
-		if err != nil {
-			return err
-		}
-		if !scaled {
-			p.shared.add(exactly(replicasPath))
-			p.unequal = append(p.unequal, inequality{replicasPath, fmt.Sprint(ptr.Deref(live.Spec.Replicas, 1))})
-			return nil
-		}
+func (t *task) shareReplicas(ctx context.Context, reader client.Reader, p *plan, want, live *appsv1.Deployment) error {
+	// The mark says that our last write sent the live count in place of the wanted one.
+	mark := t.Prefix + "autoscaled"
+	p.shared.add(exactly(fieldpath.MakePathOrDie("metadata", "annotations", mark)))
+	if want.Spec.Replicas == nil || ptr.Equal(want.Spec.Replicas, live.Spec.Replicas) {
+		p.kept.add(exactly(replicasPath))
+		return nil
 	}
-	p.kept.add(exactly(replicasPath))
+	scaled, err := autoscaled(ctx, reader, live)
+	if scaled || err != nil {
+		p.kept.add(exactly(replicasPath))
+		annotate(want, mark, "true")
+		return err
+	}
+	p.shared.add(exactly(replicasPath))
+	// Otherwise the count is a webhook's version of what we sent.
+	if !p.ours.Has(replicasPath) || live.Annotations[mark] != "" {
+		p.unequal = append(p.unequal, inequality{replicasPath, fmt.Sprint(ptr.Deref(live.Spec.Replicas, 1))})
+	}
 	return nil
 }
 

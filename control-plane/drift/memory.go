@@ -26,7 +26,10 @@ type record struct {
 	existed bool
 	// settled is the difference that our own last write left standing.
 	settled string
-	budget  budget
+	// takenFrom are the managers whose fields we took over and have yet to
+	// remove. The object no longer names them.
+	takenFrom []string
+	budget    budget
 
 	failure  error
 	failures int

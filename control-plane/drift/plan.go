@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
@@ -51,11 +52,11 @@ func (t *task) plan(ctx context.Context, reader client.Reader, live client.Objec
 	want := clone(t.want)
 	switch want := want.(type) {
 	case *corev1.ServiceAccount:
-		t.shareServiceAccount(p, want, live.(*corev1.ServiceAccount))
+		t.shareServiceAccount(p, want, as[*corev1.ServiceAccount](live))
 	case *corev1.Service:
-		p.shareService(want, live.(*corev1.Service))
+		p.shareService(want, as[*corev1.Service](live))
 	case *appsv1.Deployment:
-		if err := p.shareDeployment(ctx, reader, want, live.(*appsv1.Deployment)); err != nil {
+		if err := t.shareDeployment(ctx, reader, p, want, as[*appsv1.Deployment](live)); err != nil {
 			return nil, err
 		}
 	}
@@ -88,6 +89,9 @@ func (t *task) plan(ctx context.Context, reader client.Reader, live client.Objec
 		}
 	}
 	p.describe(roots(drifted), sameHash)
+	if p.drift != nil {
+		p.drift.Managers = sets.List(sets.New(p.drift.Managers...).Insert(t.record.takenFrom...))
+	}
 	return p, nil
 }
 

@@ -24,10 +24,12 @@ func (t *task) shareServiceAccount(p *plan, want, live *corev1.ServiceAccount) {
 	none := len(want.ImagePullSecrets) == 0
 	t.mergePullSecrets(want, live, p.ours)
 	p.shared.add(exactly(pullSecretsPath))
-	if !slices.Equal(want.ImagePullSecrets, live.ImagePullSecrets) {
-		p.unequal = append(p.unequal, inequality{pullSecretsPath, joinNames(live.ImagePullSecrets)})
-	} else if none {
+	switch equal := slices.Equal(want.ImagePullSecrets, live.ImagePullSecrets); {
+	case equal && none:
 		p.kept.add(exactly(pullSecretsPath))
+	case !equal && !p.ours.Has(pullSecretsPath):
+		// A list that differs but is still ours is a webhook's version of what we sent.
+		p.unequal = append(p.unequal, inequality{pullSecretsPath, joinNames(live.ImagePullSecrets)})
 	}
 }
 
@@ -37,7 +39,7 @@ func (p *pass) mergePullSecrets(want, live *corev1.ServiceAccount, ours *fieldpa
 	merged := slices.DeleteFunc(slices.Clone(live.ImagePullSecrets), func(secret corev1.LocalObjectReference) bool {
 		return !slices.Contains(foreign, secret) && !slices.Contains(wanted, secret)
 	})
-	want.ImagePullSecrets = append(merged, except(wanted, merged)...)
+	want.ImagePullSecrets = slices.Concat(merged, except(wanted, merged))
 	annotate(want, p.addedKey(), joinNames(except(wanted, foreign)))
 }
 

@@ -20,6 +20,9 @@ func (t *task) update(ctx context.Context, p *plan, live client.Object) (client.
 		if live, err = t.setManagedFields(ctx, live, entries); err != nil {
 			return nil, err
 		}
+		if p.drift != nil {
+			t.record.takenFrom = p.drift.Managers
+		}
 	}
 	// Without the UID, an apply would bring a deleted object back.
 	return t.apply(ctx, p.body, live.GetUID(), live.GetResourceVersion())
