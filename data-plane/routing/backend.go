@@ -1,0 +1,32 @@
+package routing
+
+// Backend is one port of a Service.
+type Backend struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Port      int32  `json:"port"`
+	// H2C says that the backend speaks HTTP/2 without TLS. A gRPC route uses HTTP/2 regardless.
+	H2C bool `json:"h2c,omitempty"`
+	// TLS, if set, is required of connections for HTTP and gRPC routes.
+	TLS *BackendTLS `json:"tls,omitempty"`
+}
+
+// BackendTLS says how to verify a backend. With neither CACerts nor SystemRoots,
+// the policy is broken and every request to the backend fails.
+type BackendTLS struct {
+	// ServerName is sent as SNI, and verified unless DNSNames or URIs are set.
+	ServerName string `json:"serverName"`
+	// CACerts is PEM.
+	CACerts     string `json:"caCerts,omitempty"`
+	SystemRoots bool   `json:"systemRoots,omitempty"`
+	// The backend's certificate must have one of these alternative names.
+	DNSNames []string `json:"dnsNames,omitempty"`
+	URIs     []string `json:"uris,omitempty"`
+	// ClientCertificate is a key of Config.Certificates, or empty.
+	ClientCertificate string `json:"clientCertificate,omitempty"`
+}
+
+// Endpoints are a backend's ready addresses, as sorted host:port pairs.
+type Endpoints struct {
+	Addresses []string `json:"addresses,omitempty"`
+}
