@@ -10,7 +10,7 @@ export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath -buildvcs=false)
 
 # The first program is the image's entrypoint.
 PROGRAMS := ./control-plane/cmd/gatewright
-MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod hack/*/go.mod))
+MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod acceptance/*/go.mod hack/*/go.mod))
 SCRIPTS = $(shell grep -rlE '^\#!/usr/bin/env bash|^\# shellcheck shell' .ci hack acceptance)
 
 VERSION ?= $(shell sed -n 's/^appVersion: *"\{0,1\}\([^" ]*\).*/\1/p' helm/gatewright/Chart.yaml)
@@ -22,8 +22,8 @@ LDFLAGS = -s -w -X main.version=$(VERSION)
 # Runs a check in every module, and fails only after the last, so that one run shows every finding.
 each_module = status=0; for module in $(MODULES); do echo "==> $(1) $$module"; (cd $$module && $(2)) || status=1; done; exit $$status
 
-.PHONY: help build image push generate lint test acceptance demo clean
-.PHONY: lint-go lint-modules lint-generated lint-charts lint-scripts image-tool mesh-chart cluster-files suite
+.PHONY: help build image push generate lint test acceptance conformance bench demo clean
+.PHONY: lint-go lint-modules lint-generated lint-charts lint-scripts image-tool mesh-chart cluster-files suite conformance-suite
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -54,14 +54,22 @@ lint: lint-scripts lint-charts lint-modules lint-generated lint-go ## Check code
 test: ## Run the unit, chart and API server tests (RACE= turns the race detector off)
 	@set -e; KUBEBUILDER_ASSETS=$$(hack/tool envtest); HELM3=$$(hack/tool helm3); HELM4=$$(hack/tool helm4); \
 	export KUBEBUILDER_ASSETS HELM3 HELM4 CGO_ENABLED=$(if $(RACE),1,0); \
-	for module in $(filter-out acceptance,$(MODULES)); do \
+	for module in $(filter-out acceptance%,$(MODULES)); do \
 		echo "==> testing $$module $(RACE)"; go -C $$module test $(RACE) -timeout 20m ./...; \
 	done
 
 acceptance: cluster-files suite ## Run the acceptance suite on a new cluster (RUN=regexp, CLUSTER=kind|bare-node)
 	@cd acceptance && cluster/launch ../dist/acceptance.test -test.v -test.run '$(RUN)' -test.parallel 8 -test.timeout 20m
 
-demo: cluster-files ## Show a failed pull, its recovery and a repair on a new cluster (KEEP=1 to look around)
+conformance: cluster-files conformance-suite ## Run the Gateway API conformance suite on the bare node (CORE=1, TEST=name)
+	@CLUSTER=bare-node acceptance/cluster/launch acceptance/conformance/run -version '$(VERSION)' \
+		$(if $(CORE),-core) $(if $(TEST),-run-test '$(TEST)')
+
+bench: build ## Measure the proxy beside Traefik and HAProxy (BENCH='-rounds 1 -duration 2s')
+	@go -C acceptance build -o $(CURDIR)/dist/tools/bench ./bench
+	@acceptance/bench/run $(BENCH)
+
+demo: cluster-files ## Show a failed pull, its recovery, a repair and a routed request on a new cluster (KEEP=1 to look around)
 	@acceptance/cluster/launch acceptance/demo
 
 clean: ## Remove bin/ and dist/
@@ -102,3 +110,8 @@ cluster-files: image mesh-chart
 suite:
 	@echo "==> compiling the acceptance suite"
 	@go -C acceptance test -c -o $(CURDIR)/dist/acceptance.test .
+
+conformance-suite: image-tool
+	@echo "==> building the conformance suite and its backends"
+	@go -C acceptance/conformance test -c -o $(CURDIR)/dist/conformance/suite.test .
+	@acceptance/conformance/build-images

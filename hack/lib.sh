@@ -1,9 +1,20 @@
 # shellcheck shell=bash
-# Messages and locks for the project's scripts. Works with the bash 3.2 of macOS.
+# Messages, packages and locks for the project's scripts. Works with the bash 3.2 of macOS.
 
 say() { echo "==> $*" >&2; }
 die() { echo "${0##*/}: $*" >&2; exit 1; }
 has() { command -v "$1" >/dev/null; }
+
+# need PROGRAM=PACKAGE... installs the Debian package of each program that is missing.
+need() {
+  local pair missing=() apt=(apt-get -qq -o DPkg::Lock::Timeout=300)
+  for pair in "$@"; do has "${pair%=*}" || missing+=("${pair#*=}"); done
+  ((${#missing[@]})) || return 0
+  if ! has apt-get || ((EUID != 0)); then die "install these packages, and run again: ${missing[*]}"; fi
+  say "installing ${missing[*]}"
+  "${apt[@]}" update
+  DEBIAN_FRONTEND=noninteractive "${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null
+}
 
 # lock FILE HOLDER waits for an exclusive lock, and holds it on descriptor 9.
 # The kernel releases it when the script ends, however it ends.

@@ -5,17 +5,7 @@
 # uplink, so nothing leaves the machine and every process ends with the command. The command
 # runs in there too: it reaches pod and Service addresses, and `ctr -n k8s.io` reaches the node.
 
-missing=()
-for pair in containerd=containerd ip=iproute2 iptables=iptables conntrack=conntrack openssl=openssl; do
-  has "${pair%=*}" || missing+=("${pair#*=}")
-done
-if ((${#missing[@]})); then
-  has apt-get || die "the bare node needs these packages: ${missing[*]}; install them, or start Docker to use kind"
-  say "installing ${missing[*]}"
-  apt=(apt-get -qq -o DPkg::Lock::Timeout=300)
-  "${apt[@]}" update
-  DEBIAN_FRONTEND=noninteractive "${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null
-fi
+need containerd=containerd ip=iproute2 iptables=iptables conntrack=conntrack openssl=openssl
 
 NODE_PREFIX=$("$ROOT/hack/tool" node)
 export NODE_PREFIX NODE_CGROUP=gatewright-$$

@@ -20,17 +20,18 @@ import (
 )
 
 // The user is numeric because the kubelet cannot check runAsNonRoot against a name.
-const user = "65532:65532"
+const nonRoot = "65532:65532"
 
 // program is a local file and its place in the image.
 type program struct{ target, source string }
 
 func build(args []string) error {
-	config := v1.Config{User: user, WorkingDir: "/", Labels: map[string]string{}}
+	config := v1.Config{WorkingDir: "/", Labels: map[string]string{}}
 	flags := flag.NewFlagSet("image build", flag.ContinueOnError)
 	output := flags.String("o", "", "the archive to write")
 	ref := flags.String("tag", "", "the name under which the archive loads")
 	arch := flags.String("arch", runtime.GOARCH, "the architecture of the programs")
+	flags.StringVar(&config.User, "user", nonRoot, "the user that runs the entrypoint, as UID:GID")
 	flags.Func("env", "an environment variable, as K=V", func(pair string) error {
 		config.Env = append(config.Env, pair)
 		return nil

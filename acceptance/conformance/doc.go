@@ -1,0 +1,3 @@
+// Package conformance runs the Gateway API's own conformance suite, unmodified, against the
+// chart and the real image. Run it with `make conformance`.
+package conformance
