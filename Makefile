@@ -9,7 +9,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath -buildvcs=false)
 
 # The first program is the image's entrypoint.
-PROGRAMS := ./control-plane/cmd/gatewright
+PROGRAMS := ./control-plane/cmd/gatewright ./data-plane/cmd/gatewright-proxy
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod acceptance/*/go.mod hack/*/go.mod))
 SCRIPTS = $(shell grep -rlE '^\#!/usr/bin/env bash|^\# shellcheck shell' .ci hack acceptance)
 

@@ -28,3 +28,17 @@ func TestRestrictedPodsServeOnPorts80And443(t *testing.T) {
 	require.Len(t, state.Gateway.Status.Addresses, 1)
 	assert.Equal(t, state.Service.Spec.ClusterIP, state.Gateway.Status.Addresses[0].Value)
 }
+
+func TestDefaultValuesRouteOnPorts80And443UnderRestrictedPodSecurity(t *testing.T) {
+	cluster.Upgrade(t, harness.Values{})
+	s := newSite(t, cluster.NewTeam(t), harness.ChartClass)
+
+	traffic := s.startTraffic()
+
+	traffic.AssertUnbroken()
+	s.gateway.Await("a ready pod", func(ct *assert.CollectT, state harness.State) {
+		state.AssertRolledOut(ct)
+		// The default Service is a LoadBalancer, and the cluster has none to give.
+		state.AssertCondition(ct, "Programmed", false, "AddressNotAssigned")
+	})
+}

@@ -70,6 +70,30 @@ func TestPullSecretsInAClassConfigNeedNoControllerRestart(t *testing.T) {
 	cluster.AssertSameController(t, controller)
 }
 
+func TestTheBuiltinProxyIsPulledFromThePrivateRegistry(t *testing.T) {
+	values := harness.Builtin().AsValues()
+	values.Global = harness.Global{
+		ImageRegistry: harness.Registry, ImagePullPolicy: corev1.PullAlways, ImagePullSecrets: harness.Secrets("mesh-login"),
+	}
+	values.Gatewright.Image.Tag = harness.PrivateTag
+	cluster.MeshTeam(t).Login("mesh-login")
+	cluster.Upgrade(t, values)
+	team := cluster.NewTeam(t)
+	site := newSite(t, team, harness.ChartClass)
+	site.gateway.Await("the registry's refusal", func(ct *assert.CollectT, s harness.State) {
+		assertRefused(ct, team, s, "proxy")
+		s.AssertCondition(ct, "Programmed", false, "PullSecretMissing")
+	})
+
+	team.Login("mesh-login")
+
+	pod := site.gateway.AwaitRollout(nil).Pods[0]
+	const image = harness.Registry + "/gatewright/gatewright:" + harness.PrivateTag
+	assert.Equal(t, image, pod.Spec.Containers[0].Image)
+	assert.Equal(t, image, cluster.Controller(t).Spec.Containers[0].Image)
+	site.gateway.AwaitAnswer(80, "pod blue-")
+}
+
 // addSwapRemove takes Gateways that have no pull secret through each change of the list.
 func addSwapRemove(t *testing.T, team *harness.Team, set func(names ...string), pulls ...firstPull) {
 	team.Login("reg-a")

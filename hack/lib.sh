@@ -16,6 +16,8 @@ need() {
   DEBIAN_FRONTEND=noninteractive "${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+need_node_packages() { need containerd=containerd ip=iproute2 iptables=iptables conntrack=conntrack openssl=openssl; }
+
 # lock FILE HOLDER waits for an exclusive lock, and holds it on descriptor 9.
 # The kernel releases it when the script ends, however it ends.
 lock() {

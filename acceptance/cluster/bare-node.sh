@@ -5,7 +5,7 @@
 # uplink, so nothing leaves the machine and every process ends with the command. The command
 # runs in there too: it reaches pod and Service addresses, and `ctr -n k8s.io` reaches the node.
 
-need containerd=containerd ip=iproute2 iptables=iptables conntrack=conntrack openssl=openssl
+need_node_packages
 
 NODE_PREFIX=$("$ROOT/hack/tool" node)
 export NODE_PREFIX NODE_CGROUP=gatewright-$$

@@ -34,9 +34,23 @@ func WithConfig(name string) GatewayOption {
 func WithListener(port int32) GatewayOption {
 	return func(spec *gatewayv1.GatewaySpec) {
 		spec.Listeners = append(spec.Listeners, gatewayv1.Listener{
-			Name: gatewayv1.SectionName(fmt.Sprintf("http-%d", port)), Protocol: gatewayv1.HTTPProtocolType, Port: port,
+			Name: listenerName(port), Protocol: gatewayv1.HTTPProtocolType, Port: port,
 		})
 	}
+}
+
+// WithHTTPS adds a listener on port 443 that presents the certificate in a Secret.
+func WithHTTPS(secret string) GatewayOption {
+	return func(spec *gatewayv1.GatewaySpec) {
+		spec.Listeners = append(spec.Listeners, gatewayv1.Listener{
+			Name: listenerName(443), Protocol: gatewayv1.HTTPSProtocolType, Port: 443,
+			TLS: &gatewayv1.ListenerTLSConfig{CertificateRefs: []gatewayv1.SecretObjectReference{{Name: gatewayv1.ObjectName(secret)}}},
+		})
+	}
+}
+
+func listenerName(port int32) gatewayv1.SectionName {
+	return gatewayv1.SectionName(fmt.Sprintf("port-%d", port))
 }
 
 // Gateway creates a Gateway that listens on port 80.

@@ -2,15 +2,19 @@ package harness
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -30,16 +34,29 @@ func (c *Cluster) Upgrade(t *testing.T, values Values) {
 	require.NoError(t, err)
 	file := filepath.Join(t.TempDir(), "values.json")
 	require.NoError(t, os.WriteFile(file, text, 0o600))
-	c.UpgradeWith(t, "--values", file)
+	c.upgrade(t, "--values", file)
+	c.Controllers(t, ptr.Deref(values.Gatewright.Controller.Replicas, 1))
 }
 
 // UpgradeWith is Upgrade with Helm's own flags for the values.
 func (c *Cluster) UpgradeWith(t *testing.T, flags ...string) {
 	t.Helper()
+	c.upgrade(t, flags...)
+	c.Controller(t)
+}
+
+// MeshTeam is the release's namespace, which outlasts every test.
+func (c *Cluster) MeshTeam(t *testing.T) *Team {
+	t.Helper()
 	require.NoError(t, client.IgnoreAlreadyExists(c.Create(t.Context(), restrictedNamespace(Mesh))))
+	return &Team{Namespace: Mesh, t: t, cluster: c}
+}
+
+func (c *Cluster) upgrade(t *testing.T, flags ...string) {
+	t.Helper()
+	c.MeshTeam(t)
 	output := c.helm(t, slices.Concat([]string{"upgrade", "--install", Mesh, os.Getenv("MESH_CHART"), "--reset-values"}, flags)...)
 	assert.NotContains(t, output, "would violate PodSecurity")
-	c.Controller(t)
 }
 
 // Share marks a test as parallel, and gives it a release with no pull secret that serves ServerV1.
@@ -75,11 +92,7 @@ func (c *Cluster) Rollback(t *testing.T, revision int) {
 func (c *Cluster) Uninstall(t *testing.T) {
 	t.Helper()
 	c.helm(t, "uninstall", Mesh)
-	Await(t, "the controller to stop", func(ct *assert.CollectT) {
-		var pods corev1.PodList
-		require.NoError(ct, c.List(t.Context(), &pods, client.InNamespace(Mesh), controllerLabels))
-		assert.Empty(ct, podNames(pods.Items))
-	})
+	c.Controllers(t, 0)
 }
 
 func (c *Cluster) helm(t *testing.T, args ...string) string {
@@ -97,13 +110,36 @@ func (c *Cluster) helm(t *testing.T, args ...string) string {
 // Controller waits until the controller is one ready pod, and returns it.
 func (c *Cluster) Controller(t *testing.T) corev1.Pod {
 	t.Helper()
+	return c.Controllers(t, 1)[0]
+}
+
+// Controllers waits until the controller has just that many pods, all ready, and returns them.
+func (c *Cluster) Controllers(t *testing.T, count int) []corev1.Pod {
+	t.Helper()
 	var pods corev1.PodList
-	Await(t, "one ready controller pod", func(ct *assert.CollectT) {
+	Await(t, fmt.Sprintf("%d ready controller pods", count), func(ct *assert.CollectT) {
 		require.NoError(ct, c.List(t.Context(), &pods, client.InNamespace(Mesh), controllerLabels))
-		require.Len(ct, podNames(pods.Items), 1)
-		assert.True(ct, Ready(pods.Items[0]), "%s is not ready", pods.Items[0].Name)
+		require.Len(ct, podNames(pods.Items), count)
+		for _, pod := range pods.Items {
+			assert.True(ct, Ready(pod), "%s is not ready", pod.Name)
+		}
 	})
-	return pods.Items[0]
+	return pods.Items
+}
+
+// Leader waits until one of the controller's pods holds the Lease, and returns it.
+func (c *Cluster) Leader(t *testing.T) *corev1.Pod {
+	t.Helper()
+	var pod corev1.Pod
+	Await(t, "a leader", func(ct *assert.CollectT) {
+		var leases coordinationv1.LeaseList
+		require.NoError(ct, c.List(t.Context(), &leases, client.InNamespace(Mesh)))
+		require.Len(ct, leases.Items, 1)
+		name, _, _ := strings.Cut(ptr.Deref(leases.Items[0].Spec.HolderIdentity, ""), "_")
+		require.NoError(ct, c.Get(t.Context(), client.ObjectKey{Namespace: Mesh, Name: name}, &pod))
+		assert.True(ct, Ready(pod), "%s is not ready", name)
+	})
+	return &pod
 }
 
 // AssertSameController fails if the controller was replaced or restarted since it was before.

@@ -16,6 +16,8 @@ import (
 // Degraded is the condition that reports a failure while an older pod still serves.
 const Degraded = "gatewright.io/Degraded"
 
+const gatewayNameLabel = "gateway.networking.k8s.io/gateway-name"
+
 // State is one reading of a Gateway and everything that runs it.
 type State struct {
 	Gateway        gatewayv1.Gateway
@@ -40,7 +42,7 @@ func (g Gateway) read(ct *assert.CollectT) State {
 	}
 	for _, list := range []client.ObjectList{&replicaSets, &pods} {
 		require.NoError(ct, cluster.List(ctx, list, client.InNamespace(namespace),
-			client.MatchingLabels{"gateway.networking.k8s.io/gateway-name": g.Name}))
+			client.MatchingLabels{gatewayNameLabel: g.Name}))
 	}
 	s.ReplicaSets, s.Pods = replicaSets.Items, pods.Items
 	return s

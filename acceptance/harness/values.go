@@ -18,6 +18,9 @@ const (
 	ServerV2  = Registry + "/standin/server:v2"
 )
 
+// PrivateTag is the tag of Gatewright's own image in the private registry.
+const PrivateTag = "private"
+
 // PullSecret is the Secret that Working names and Team.Login creates.
 const PullSecret = "registry-login"
 
@@ -30,12 +33,26 @@ type Values struct {
 // Global are the values that the mesh chart shares with its dependencies.
 type Global struct {
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+	ImagePullPolicy  corev1.PullPolicy             `json:"imagePullPolicy,omitempty"`
+	ImageRegistry    string                        `json:"imageRegistry,omitempty"`
 }
 
 // Gatewright are the values of the dependency.
 type Gatewright struct {
-	GatewayClass ClassValues `json:"gatewayClass,omitzero"`
-	Gateway      Settings    `json:"gateway"`
+	Image        ImageValues      `json:"image,omitzero"`
+	Controller   ControllerValues `json:"controller,omitzero"`
+	GatewayClass ClassValues      `json:"gatewayClass,omitzero"`
+	Gateway      Settings         `json:"gateway"`
+}
+
+// ImageValues name the image of the controller and of the builtin data plane.
+type ImageValues struct {
+	Tag string `json:"tag"`
+}
+
+// ControllerValues shape the controller's Deployment.
+type ControllerValues struct {
+	Replicas *int `json:"replicas"`
 }
 
 // ClassValues shape the chart's GatewayClass.
@@ -79,6 +96,11 @@ func Secrets(names ...string) []corev1.LocalObjectReference {
 	return refs
 }
 
+// Builtin runs the real proxy, from the image on the node.
+func Builtin() Settings {
+	return Settings{Dataplane: "builtin", Service: ServiceSettings{Type: corev1.ServiceTypeClusterIP}}
+}
+
 // Server runs image as the container "proxy", with no pull secret. Every pod pulls afresh,
 // or the node's copy of the image would hide a missing credential.
 func Server(image string) Settings {
@@ -115,4 +137,10 @@ func (s Settings) WithInit() Settings {
 // AsValues gives the settings to every Gateway, through the chart.
 func (s Settings) AsValues() Values {
 	return Values{Gatewright: Gatewright{Gateway: s}}
+}
+
+// WithControllers sets the number of the controller's pods.
+func (v Values) WithControllers(replicas int) Values {
+	v.Gatewright.Controller.Replicas = &replicas
+	return v
 }

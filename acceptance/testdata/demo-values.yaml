@@ -1,16 +1,6 @@
-# A stand-in for a mesh's proxy, with an init container. Both images are in the private registry.
+# The proxy comes from the private registry. The controller's image is on the node already.
 gatewright:
   gateway:
-    dataplane: custom
+    image: registry.test/gatewright/gatewright:private
     service:
       type: ClusterIP
-    custom:
-      initContainers:
-        - name: setup
-          image: registry.test/standin/init:v1
-      containers:
-        - name: proxy
-          image: registry.test/standin/server:v1
-          readinessProbe:
-            httpGet: {path: /, port: 80}
-            periodSeconds: 1

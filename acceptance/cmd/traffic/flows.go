@@ -45,9 +45,6 @@ func requests(target *url.URL, keepAlive bool) exchange {
 		if response.TLS != nil {
 			answer += " with a certificate for " + strings.Join(response.TLS.PeerCertificates[0].DNSNames, ",")
 		}
-		if !keepAlive {
-			answer += " on a new connection"
-		}
 		return answer, nil
 	}
 }

@@ -28,13 +28,14 @@ const (
 type exchange func(context.Context) (string, error)
 
 type report struct {
-	mutex    sync.Mutex
-	Answers  map[string]int
+	mutex sync.Mutex
+	// Answers counts each flow's answers by their text.
+	Answers  map[string]map[string]int
 	Failures []string
 }
 
 func main() {
-	results := &report{Answers: map[string]int{}}
+	results := &report{Answers: map[string]map[string]int{}}
 	http.HandleFunc("POST /flows", func(w http.ResponseWriter, r *http.Request) {
 		if err := results.start(r.FormValue("url")); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
@@ -57,38 +58,42 @@ func (r *report) start(address string) error {
 	if err != nil {
 		return err
 	}
-	var flows []exchange
 	switch target.Scheme {
 	case "http", "https":
-		flows = []exchange{requests(target, true), requests(target, false)}
+		r.follow(target.Scheme+" on a kept connection", requests(target, true))
+		r.follow(target.Scheme+" on new connections", requests(target, false))
 	case "ws":
-		flows = []exchange{webSocket(target)}
+		r.follow("WebSocket", webSocket(target))
 	case "grpc":
-		flows = []exchange{grpcStream(target)}
+		r.follow("gRPC stream", grpcStream(target))
 	default:
 		return fmt.Errorf("%s: the scheme must be http, https, ws or grpc", address)
-	}
-	for _, flow := range flows {
-		go r.follow(target.Scheme, flow)
 	}
 	return nil
 }
 
-// follow counts nothing until the first answer, since the route may not be served yet.
-func (r *report) follow(scheme string, flow exchange) {
-	var begun bool
-	for range time.Tick(pause) {
-		answer, err := flow(context.Background())
-		begun = begun || err == nil
-		r.mutex.Lock()
-		switch {
-		case err == nil:
-			r.Answers[scheme+": "+answer]++
-		case !begun:
-			log.Printf("%s, before its first answer: %v", scheme, err)
-		case len(r.Failures) < maxFailures:
-			r.Failures = append(r.Failures, fmt.Sprintf("%s %s: %v", time.Now().Format(time.StampMilli), scheme, err))
+func (r *report) follow(name string, flow exchange) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.Answers[name] = map[string]int{}
+	go func() {
+		for range time.Tick(pause) {
+			answer, err := flow(context.Background())
+			r.record(name, answer, err)
 		}
-		r.mutex.Unlock()
+	}()
+}
+
+// record counts no failure before a flow's first answer, since its route may not be served yet.
+func (r *report) record(name, answer string, err error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	switch {
+	case err == nil:
+		r.Answers[name][answer]++
+	case len(r.Answers[name]) == 0:
+		log.Printf("%s, before its first answer: %v", name, err)
+	case len(r.Failures) < maxFailures:
+		r.Failures = append(r.Failures, fmt.Sprintf("%s %s: %v", time.Now().Format(time.StampMilli), name, err))
 	}
 }
