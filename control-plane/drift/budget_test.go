@@ -90,3 +90,20 @@ func TestRefusedWriteIsNotRepeatedUntilItsWaitIsOverOrTheWishChanges(t *testing.
 	want.Spec.Template.Spec.Containers[0].Image = "main:2"
 	f.converge(want, drift.Created)
 }
+
+// Two installations that serve one owner see each other's writes as their own old ones.
+func TestSecondKeeperOfTheSameNameIsARival(t *testing.T) {
+	f := newFixture(t)
+	twin := &fixture{T: t, Cluster: f.Cluster, owner: f.owner, clock: f.clock}
+	twin.restart(f.Config)
+	other := f.deployment()
+	other.Spec.Template.Spec.Containers[0].Image = "main:2"
+	var last drift.Result
+	for range 20 {
+		last = f.try(f.deployment())
+		tc.Must(t, last.Err)
+		tc.Must(t, twin.try(other).Err)
+	}
+	equal(t, len(f.requests.Writes()), 6)
+	equal(t, last.Fight.String(), "another keeper changed metadata.annotations[example.com/hash]")
+}

@@ -28,6 +28,8 @@ type task struct {
 	want   client.Object
 	record *record
 	result Result
+	// refusal is the API server's answer to a first try at a correction.
+	refusal error
 }
 
 func (p *pass) converge(ctx context.Context, object client.Object) Result {
@@ -123,6 +125,10 @@ func (t *task) repair(ctx context.Context) error {
 		return nil
 	}
 	reply, err := t.update(ctx, p, live)
+	if t.refusal == nil && p.drift != nil && !p.obstacles(err).Empty() {
+		t.refusal = err
+		return t.repair(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -186,7 +192,8 @@ func (t *task) wrote(ctx context.Context, reply client.Object, action Action, dr
 		t.result.Action, t.result.Drift = Corrected, drift
 		t.record.budget.spend(drift, t.Clock.Now())
 	}
-	t.record.settled, t.record.takenFrom = "", nil
+	t.record.settled, t.record.takenFrom, t.refusal = "", nil, nil
+	t.record.stored = reply.GetAnnotations()[t.hashKey()] == t.record.hash
 	p, done, err := t.inspect(ctx, t.Cache, reply)
 	if err == nil && !done {
 		// Writing again would give the same reply, for ever.

@@ -73,6 +73,24 @@ func autoscaled(ctx context.Context, reader client.Reader, deployment *appsv1.De
 	}), nil
 }
 
+// keepMountedVolumes spares the volumes that others' mounts need, since every
+// apply without them would be refused. It reports whether there are any.
+func (p *plan) keepMountedVolumes(live *corev1.PodSpec) (found bool) {
+	for list, containers := range map[string][]corev1.Container{"initContainers": live.InitContainers, "containers": live.Containers} {
+		for _, container := range containers {
+			for _, mount := range container.VolumeMounts {
+				path := podPath(list, fieldpath.KeyByFields("name", container.Name), "volumeMounts", fieldpath.KeyByFields("mountPath", mount.MountPath))
+				decided := p.wanted.Has(path) || p.ours.Has(path) || p.claims.Has(path) || below(p.claims, path)
+				if !decided && !p.wanted.Has(podPath("volumes", fieldpath.KeyByFields("name", mount.Name))) {
+					p.kept.add(append(exactly(podPath("volumes")), step{keys: map[string]string{"name": mount.Name}}))
+					found = true
+				}
+			}
+		}
+	}
+	return found
+}
+
 // compareOrder covers the lists whose order matters. Reordering changes no owner.
 func (p *plan) compareOrder(want, live *corev1.PodSpec) {
 	containerName := func(c corev1.Container) string { return c.Name }

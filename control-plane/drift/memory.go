@@ -24,6 +24,8 @@ type record struct {
 	hash string
 	// existed tells a deletion from a first creation.
 	existed bool
+	// stored means that a write of ours has put this hash on the object.
+	stored bool
 	// settled is the difference that our own last write left standing.
 	settled string
 	// takenFrom are the managers whose fields we took over and have yet to

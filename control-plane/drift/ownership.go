@@ -86,14 +86,17 @@ func filter(set *fieldpath.Set, keep func(fieldpath.Path) bool) *fieldpath.Set {
 
 // roots drops every path that lies below another.
 func roots(set *fieldpath.Set) *fieldpath.Set {
-	return filter(set, func(path fieldpath.Path) bool {
-		for i := 1; i < len(path); i++ {
-			if set.Has(path[:i]) {
-				return false
-			}
+	return filter(set, func(path fieldpath.Path) bool { return !below(set, path) })
+}
+
+// below reports whether set holds something above path.
+func below(set *fieldpath.Set, path fieldpath.Path) bool {
+	for i := 1; i < len(path); i++ {
+		if set.Has(path[:i]) {
+			return true
 		}
-		return true
-	})
+	}
+	return false
 }
 
 func isItem(path fieldpath.Path) bool { return path[len(path)-1].FieldName == nil }

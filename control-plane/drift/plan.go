@@ -69,6 +69,9 @@ func (t *task) plan(ctx context.Context, reader client.Reader, live client.Objec
 		return nil, err
 	}
 	p.claims = p.additions()
+	if deployment, ok := live.(*appsv1.Deployment); ok && p.keepMountedVolumes(&deployment.Spec.Template.Spec) {
+		p.claims = p.additions()
+	}
 	lost := filter(p.wanted.Difference(p.ours), p.judged)
 	stale := filter(p.ours.Difference(p.wanted), p.judged)
 	p.unequal = slices.DeleteFunc(p.unequal, func(i inequality) bool { return p.kept.covers(i.path) })
@@ -80,19 +83,30 @@ func (t *task) plan(ctx context.Context, reader client.Reader, live client.Objec
 		return nil, err
 	}
 
-	// With a new hash that is still ours, lost and stale fields are our own change of mind.
-	drifted := p.claims
-	if sameHash || !p.ours.Has(fieldpath.MakePathOrDie("metadata", "annotations", t.hashKey())) {
-		drifted = drifted.Union(lost).Union(stale)
+	drifted, unnamed := t.attribute(p, lost.Union(stale), sameHash)
+	p.describe(drifted, unnamed, sameHash)
+	return p, nil
+}
+
+// attribute returns the fields that others changed, and those writers that the object no longer names.
+func (t *task) attribute(p *plan, ownedWrongly *fieldpath.Set, sameHash bool) (*fieldpath.Set, []string) {
+	// With a new hash that is still ours, lost and stale fields are our own change of
+	// mind, unless we have stored this hash already: then another process has our name.
+	hashPath := fieldpath.MakePathOrDie("metadata", "annotations", t.hashKey())
+	twin := !sameHash && p.ours.Has(hashPath) && t.record.stored
+	// A claim that nobody owns is a webhook's version of what we sent.
+	drifted := filter(p.claims, func(path fieldpath.Path) bool { return len(p.managersOf(fieldpath.NewSet(path))) > 0 })
+	if sameHash || !p.ours.Has(hashPath) || twin {
+		drifted = drifted.Union(ownedWrongly)
 		for _, unequal := range p.unequal {
 			drifted.Insert(unequal.path)
 		}
 	}
-	p.describe(roots(drifted), sameHash)
-	if p.drift != nil {
-		p.drift.Managers = sets.List(sets.New(p.drift.Managers...).Insert(t.record.takenFrom...))
+	if twin {
+		drifted.Insert(hashPath)
+		return roots(drifted), []string{"another " + t.Manager}
 	}
-	return p, nil
+	return roots(drifted), t.record.takenFrom
 }
 
 func (p *plan) judged(path fieldpath.Path) bool {
@@ -113,7 +127,7 @@ func (t *task) planWrite(p *plan, live client.Object) error {
 		return err
 	}
 	p.keep(values)
-	p.claims = p.claims.Union(p.rivals(values, fields))
+	p.claims = p.claims.Union(p.rivals(values, fields)).Union(p.obstacles(t.refusal))
 	return nil
 }
 
@@ -145,14 +159,14 @@ func enclosingItem(path fieldpath.Path) fieldpath.Path {
 	return path
 }
 
-func (p *plan) describe(drifted *fieldpath.Set, sameHash bool) {
+func (p *plan) describe(drifted *fieldpath.Set, unnamed []string, sameHash bool) {
 	var fields []string
 	for path := range drifted.All() {
 		fields = append(fields, format(path))
 	}
 	slices.Sort(fields)
 	if len(fields) > 0 {
-		p.drift = &Drift{Fields: fields, Managers: p.managersOf(p.blame(drifted))}
+		p.drift = &Drift{Fields: fields, Managers: sets.List(sets.New(unnamed...).Insert(p.managersOf(p.blame(drifted))...))}
 	}
 	parts := slices.Clone(fields)
 	if !sameHash {

@@ -30,7 +30,7 @@ func (p *plan) additions() *fieldpath.Set {
 		spared := other.fields.Difference(extra)
 		// A map or list that also holds someone else's field is not itself an addition.
 		added = added.Union(filter(extra, func(path fieldpath.Path) bool {
-			return isItem(path) || !touches(spared, path) && !p.programTouches(path)
+			return isItem(path) && !p.programHas(path) || !touches(spared, path) && !p.programTouches(path)
 		}))
 	}
 	return added
@@ -44,12 +44,17 @@ func (p *plan) insideForeign(person writer, path fieldpath.Path) bool {
 		switch {
 		case touches(p.wanted, parent):
 		case isItem(parent):
-			return !person.fields.Has(parent)
+			// A server-side apply shares every item that it mentions.
+			return !person.fields.Has(parent) || p.programHas(parent)
 		case !isItem(path[:i+1]) && p.programTouches(parent):
 			return true
 		}
 	}
 	return false
+}
+
+func (p *plan) programHas(path fieldpath.Path) bool {
+	return slices.ContainsFunc(p.others, func(w writer) bool { return !w.interactive && w.fields.Has(path) })
 }
 
 func (p *plan) programTouches(path fieldpath.Path) bool {

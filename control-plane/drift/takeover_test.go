@@ -126,3 +126,28 @@ func TestOurOwnChangeOfAProbesTypeIsOneWriteAndNoCorrection(t *testing.T) {
 	f.converge(want, drift.Updated)
 	equal(t, len(f.requests.Writes()), 2)
 }
+
+func TestProgramsSidecarSurvivesAPersonsServerSideApplyOfIt(t *testing.T) {
+	f := newFixture(t)
+	f.converge(f.deployment(), drift.Created)
+	f.editPod("operator", addSidecar)
+	want := f.pod()
+	pod := corev1ac.PodSpec().WithContainers(corev1ac.Container().WithName("sidecar").WithImage("sidecar:1"))
+	tc.Must(t, f.Apply(t.Context(), appsv1ac.Deployment("child", f.owner.Namespace).
+		WithSpec(appsv1ac.DeploymentSpec().WithTemplate(corev1ac.PodTemplateSpec().WithSpec(pod))), client.FieldOwner("kubectl")))
+	f.converge(f.deployment(), drift.Unchanged)
+	equal(t, f.pod(), want)
+}
+
+func TestChangeUnderAWebhookThatSwapsAVolumeIsNoCorrection(t *testing.T) {
+	f := newFixture(t)
+	tc.Admit(t, f.Cluster, f.owner.Namespace, func(d *appsv1.Deployment) error {
+		d.Spec.Template.Spec.Volumes[0].VolumeSource = corev1.VolumeSource{CSI: &corev1.CSIVolumeSource{Driver: "scratch.example.com"}}
+		return nil
+	})
+	want := f.deployment()
+	f.converge(want, drift.Created)
+	want.Spec.Template.Spec.Containers[0].Image = "main:2"
+	f.converge(want, drift.Updated)
+	equal(t, f.pod().Containers[0].Image, "main:2")
+}
