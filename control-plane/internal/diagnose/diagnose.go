@@ -43,7 +43,7 @@ type Doctor struct {
 	answers *lru.Cache
 }
 
-// New returns a Doctor that reads a Secret only when a pod that names it cannot pull.
+// New returns a Doctor that reads a Secret only while a pod that names it cannot pull or has yet to start.
 func New(secrets client.Reader) *Doctor { return &Doctor{secrets: secrets, answers: lru.New(4096)} }
 
 // Examine returns nil when nothing is known to be wrong. It passes over pods
@@ -54,8 +54,14 @@ func (d *Doctor) Examine(ctx context.Context, deployment *appsv1.Deployment, pod
 			"Deployment %s cannot create pods: %s. Raise the quota or meet the policy that this names, or change the settings",
 			deployment.Name, condition.Message)}
 	}
+	// Whatever ails the old pods may be mended already, in a template that cannot reach them.
+	if status := deployment.Status; deployment.Spec.Paused && status.ObservedGeneration == deployment.Generation && status.UpdatedReplicas < status.Replicas {
+		return &Finding{Reason: RolloutStalled, Message: fmt.Sprintf(
+			"Deployment %[1]s is paused, so its pods do not have the latest settings. Resume it with: kubectl -n %[2]s rollout resume deployment %[1]s",
+			deployment.Name, deployment.Namespace)}
+	}
 	for _, pod := range newestPods(deployment, pods) {
-		if finding := d.examinePod(ctx, &pod); finding != nil {
+		if finding := cmp.Or(d.examinePod(ctx, &pod), d.examineVolumes(ctx, &pod, deployment.Spec.Template.Spec.Volumes)); finding != nil {
 			return finding
 		}
 	}

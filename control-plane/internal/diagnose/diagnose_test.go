@@ -142,3 +142,41 @@ func TestOnlyLivePodsOfTheLatestTemplateCount(t *testing.T) {
 	expect(t, examine(t, nil, a, b), diagnose.ContainerFailing, "Pod a,")
 	expect(t, examine(t, nil, b, a), diagnose.ContainerFailing, "Pod a,")
 }
+
+func TestAPausedRolloutIsNamedOnlyWhileItHoldsAChangeBack(t *testing.T) {
+	paused := deployment()
+	paused.Spec.Paused, paused.Status.Replicas = true, 1
+	pods := []corev1.Pod{pod("p", "1", 0, waiting("CreateContainerError", "no command specified"))}
+	doctor := diagnose.New(nil)
+	expect(t, doctor.Examine(t.Context(), paused, pods), diagnose.RolloutStalled, "kubectl -n team-a rollout resume deployment edge-mesh")
+	paused.Status.UpdatedReplicas = 1
+	expect(t, doctor.Examine(t.Context(), paused, pods), diagnose.ContainerFailing)
+}
+
+func TestAVolumesMissingSecretIsNamedUntilThePodStarts(t *testing.T) {
+	for name, source := range map[string]corev1.VolumeSource{
+		"plain": {Secret: &corev1.SecretVolumeSource{SecretName: "cert"}},
+		"projected": {Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
+			{}, {Secret: &corev1.SecretProjection{LocalObjectReference: corev1.LocalObjectReference{Name: "cert"}}},
+		}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			mounting := deployment()
+			mounting.Spec.Template.Spec.Volumes = []corev1.Volume{
+				{Name: "extra", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "extra", Optional: new(true)}}},
+				{Name: "tls", VolumeSource: source},
+			}
+			examine := func(s secrets, status corev1.ContainerStatus) *diagnose.Finding {
+				return diagnose.New(s).Examine(t.Context(), mounting, []corev1.Pod{pod("p", "1", 0, status)})
+			}
+			starting := waiting("ContainerCreating", "")
+			expect(t, examine(nil, starting), diagnose.ContainerFailing, "Pod p", "volume tls", "Secret cert is missing from namespace team-a")
+			if got := examine(secrets{"cert": {}}, starting); got != nil {
+				t.Errorf("with the Secret: got %+v", got)
+			}
+			if got := examine(nil, corev1.ContainerStatus{Ready: true}); got != nil {
+				t.Errorf("once it runs: got %+v", got)
+			}
+		})
+	}
+}
