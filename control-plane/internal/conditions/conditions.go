@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/gateways"
 )
@@ -72,4 +73,18 @@ func Sentence(err error) string {
 	}
 	first, size := utf8.DecodeRuneInString(text)
 	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+// onlyWhileTrue are the Gateway API's conditions that must be absent rather than false.
+var onlyWhileTrue = []string{
+	string(gatewayv1.GatewayConditionInsecureFrontendValidationMode),
+	string(gatewayv1.ListenerConditionOverlappingTLSConfig),
+	string(gatewayv1.RouteConditionPartiallyInvalid),
+}
+
+// WithoutLapsed copies list, less the conditions that exist only while true and that keep lacks.
+func WithoutLapsed(list, keep []metav1.Condition) []metav1.Condition {
+	return slices.DeleteFunc(slices.Clone(list), func(c metav1.Condition) bool {
+		return slices.Contains(onlyWhileTrue, c.Type) && meta.FindStatusCondition(keep, c.Type) == nil
+	})
 }

@@ -1,0 +1,108 @@
+package translate
+
+import (
+	"reflect"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gatewright/gatewright/data-plane/routing"
+)
+
+type backendKey struct {
+	service  Ref
+	protocol corev1.Protocol
+	port     int32
+}
+
+// String gives the key in a Config.
+func (k backendKey) String() string {
+	key := k.service.Namespace + "/" + k.service.Name + ":" + strconv.Itoa(int(k.port))
+	if k.protocol != corev1.ProtocolTCP {
+		key += "/" + string(k.protocol)
+	}
+	return key
+}
+
+// backend is a port of a Service that an attached route uses. It is built once for all Gateways.
+type backend struct {
+	task
+	key backendKey
+	// users counts the references from each Gateway's routes.
+	users map[*gateway]int32
+	// model and endpoints are nil until the task has run.
+	model     *routing.Backend
+	endpoints *routing.Endpoints
+}
+
+// useBackend counts one reference more or less. A Gateway's Config has the backend while it has any.
+func (t *Translator) useBackend(g *gateway, key backendKey, delta int32) {
+	b := t.backends[key]
+	if b == nil {
+		b = &backend{key: key}
+		b.task = task{stage: backendStage, run: func() { t.translateBackend(b) }}
+		store(&t.backends, key, b)
+		t.backendsOf.add(key.service, b)
+		t.graph.queue(&b.task)
+	}
+	switch tally(&b.users, g, delta) {
+	case 0:
+		t.putBackend(g, key, nil, nil)
+	case delta:
+		t.putBackend(g, key, b.model, b.endpoints)
+	default:
+		return
+	}
+	t.graph.changed(key.service.as(usersOfService))
+	if len(b.users) == 0 {
+		t.graph.cancel(&b.task)
+		t.backendsOf.remove(key.service, b)
+		delete(t.backends, key)
+	}
+}
+
+// translateBackend runs after the routes, which have let go of any port that no longer exists.
+func (t *Translator) translateBackend(b *backend) {
+	service := b.key.service
+	port, _ := t.readService(service).port(b.key)
+	model := &routing.Backend{Namespace: service.Namespace, Name: service.Name, Port: port.number, H2C: port.appProtocol == appProtocolH2C}
+	if port.protocol == corev1.ProtocolTCP {
+		model.TLS = t.backendTLS(service, port.name)
+	}
+	endpoints := t.endpoints(service, port.name)
+	if reflect.DeepEqual(model, b.model) && reflect.DeepEqual(endpoints, b.endpoints) {
+		return
+	}
+	b.model, b.endpoints = model, endpoints
+	for g := range b.users {
+		t.putBackend(g, b.key, model, endpoints)
+	}
+}
+
+func (t *Translator) putBackend(g *gateway, key backendKey, model *routing.Backend, endpoints *routing.Endpoints) {
+	name := key.String()
+	g.config.backends.put(name, withClientCertificate(model, g.clientCertificate))
+	g.config.endpoints.put(name, endpoints)
+	t.touched.add(g)
+}
+
+// useClientCertificate sets the key of the certificate that a Gateway presents to its backends.
+func (g *gateway) useClientCertificate(key string) {
+	if g.clientCertificate == key {
+		return
+	}
+	g.clientCertificate = key
+	for name, model := range g.config.backends.entries {
+		g.config.backends.put(name, withClientCertificate(model, key))
+	}
+}
+
+func withClientCertificate(model *routing.Backend, key string) *routing.Backend {
+	if model == nil || model.TLS == nil || model.TLS.ClientCertificate == key {
+		return model
+	}
+	model = new(*model)
+	model.TLS = new(*model.TLS)
+	model.TLS.ClientCertificate = key
+	return model
+}

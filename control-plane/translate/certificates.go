@@ -1,0 +1,127 @@
+package translate
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/data-plane/routing"
+	"github.com/gatewright/gatewright/gateways"
+)
+
+const caKey = "ca.crt"
+
+// bundle is all that is kept of a Secret or a ConfigMap. Its flaws end a sentence
+// that starts with the object's name. They are fixed texts, since a parser's
+// error can quote its input.
+type bundle struct {
+	keyPair     *routing.Certificate
+	keyPairFlaw string
+	authorities string
+	caFlaw      string
+}
+
+const doesNotExist = "does not exist; create it, or correct the reference"
+
+var missingBundle = &bundle{keyPairFlaw: doesNotExist, caFlaw: doesNotExist}
+
+func isBundle(ref Ref) bool { return ref.Kind == kindSecret || ref.Kind == kindConfigMap }
+
+func (t *Translator) putBundle(ref Ref, object gateways.Object) {
+	b := missingBundle
+	switch object := object.(type) {
+	case *corev1.Secret:
+		b = &bundle{}
+		b.keyPair, b.keyPairFlaw = parseKeyPair(object.Data[corev1.TLSCertKey], object.Data[corev1.TLSPrivateKeyKey])
+		b.authorities, b.caFlaw = parseCertificates(caKey, object.Data[caKey])
+	case *corev1.ConfigMap:
+		b = &bundle{}
+		b.authorities, b.caFlaw = parseCertificates(caKey, append([]byte(object.Data[caKey]), object.BinaryData[caKey]...))
+	}
+	t.idle.add(ref)
+	delete(t.unfetched, ref)
+	if update(&t.bundles, ref, b) {
+		t.graph.changed(ref)
+	}
+}
+
+// parseCertificates keeps only the certificates, so that a key stored beside them goes no further.
+func parseCertificates(key string, data []byte) (certificates, flaw string) {
+	if len(data) == 0 {
+		return "", "has no " + key + "; add it, in PEM"
+	}
+	var kept strings.Builder
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type != "CERTIFICATE" {
+			continue
+		}
+		if _, err := x509.ParseCertificate(block.Bytes); err != nil {
+			return "", "has a malformed certificate in " + key + "; replace it"
+		}
+		kept.Write(pem.EncodeToMemory(&pem.Block{Type: block.Type, Bytes: block.Bytes}))
+	}
+	if kept.Len() == 0 {
+		return "", "has no PEM certificate in " + key + "; put one there"
+	}
+	return kept.String(), ""
+}
+
+func parseKeyPair(certificates, key []byte) (*routing.Certificate, string) {
+	chain, flaw := parseCertificates(corev1.TLSCertKey, certificates)
+	if flaw != "" {
+		return nil, flaw
+	}
+	if _, err := tls.X509KeyPair([]byte(chain), key); err != nil {
+		return nil, "needs in tls.key the private key of the first certificate in tls.crt, as unencrypted PEM"
+	}
+	return &routing.Certificate{Chain: chain, Key: string(key)}, ""
+}
+
+func (t *Translator) readBundle(ref Ref) *bundle {
+	t.graph.read(ref)
+	if b := t.bundles[ref]; b != nil {
+		return b
+	}
+	t.unfetched.add(ref)
+	return missingBundle
+}
+
+// keyPair resolves a reference to a certificate, adds that to into, and returns its key there.
+func (t *Translator) keyPair(from Ref, ref gatewayv1.SecretObjectReference, invalid string, into map[string]*routing.Certificate) (string, *fault) {
+	to := reference{ptr.Deref(ref.Group, ""), ptr.Deref(ref.Kind, kindSecret), ref.Namespace, ref.Name}.from(from, corev1.GroupName)
+	if to.Kind != kindSecret {
+		return "", faultf(invalid, "%s cannot hold a certificate; refer to a Secret", to)
+	}
+	if refused := t.permit(from, to); refused != nil {
+		return "", refused
+	}
+	b := t.readBundle(to)
+	if b.keyPair == nil {
+		return "", faultf(invalid, "%s %s", to, b.keyPairFlaw)
+	}
+	key := to.namespacedName().String()
+	into[key] = b.keyPair
+	return key, nil
+}
+
+// authorities joins the CA certificates of those references that resolve.
+func (t *Translator) authorities(from Ref, refs []reference, invalidKind string) (certificates string, unresolved faults) {
+	for _, ref := range refs {
+		to := ref.from(from, corev1.GroupName)
+		if !isBundle(to) {
+			unresolved.add(faultf(invalidKind, "%s cannot hold CA certificates; refer to a ConfigMap or a Secret", to))
+		} else if refused := t.permit(from, to); refused != nil {
+			unresolved.add(refused)
+		} else if b := t.readBundle(to); b.caFlaw != "" {
+			unresolved.add(faultf(gatewayv1.ListenerReasonInvalidCACertificateRef, "%s %s", to, b.caFlaw))
+		} else {
+			certificates += b.authorities
+		}
+	}
+	return certificates, unresolved
+}

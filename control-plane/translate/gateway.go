@@ -1,0 +1,218 @@
+package translate
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/control-plane/internal/conditions"
+	"github.com/gatewright/gatewright/data-plane/routing"
+	"github.com/gatewright/gatewright/gateways"
+)
+
+// gateway is a Gateway of any class. Its task judges its listeners and those of its ListenerSets.
+type gateway struct {
+	task
+	ref Ref
+	// object is nil from the deletion until the next Flush.
+	object *gatewayv1.Gateway
+
+	// parents are the Gateway itself and its ListenerSets, or none if it is not served.
+	parents           []Ref
+	conditions        []metav1.Condition
+	extra             []gatewayv1.Listener
+	acceptedSets      int32
+	clientCertificate string
+
+	config config
+	// attached counts the accepted routes of each listener, by its key.
+	attached map[string]int32
+
+	flushed      *Verdict
+	flushedUID   types.UID
+	verdictStale bool
+}
+
+// parent is what a route can attach to: a served Gateway, or a ListenerSet that names one.
+type parent struct {
+	gateway *gateway
+	// refusal says why the Gateway does not allow this ListenerSet.
+	refusal string
+	// gates and statuses each have an entry for every listener.
+	gates    []gate
+	statuses []gatewayv1.ListenerStatus
+}
+
+func (t *Translator) putGateway(ref Ref, object *gatewayv1.Gateway) {
+	g := t.gateways[ref]
+	if g == nil {
+		if object == nil {
+			return
+		}
+		g = &gateway{ref: ref}
+		g.task = task{stage: gatewayStage, run: func() { t.translateGateway(g) }}
+		store(&t.gateways, ref, g)
+	}
+	old, oldProgress := g.object, g.progress()
+	g.object = object
+	if old == nil || object == nil || !sameSpec(old, object) {
+		t.graph.queue(&g.task)
+	}
+	if g.progress() != oldProgress {
+		for _, parent := range g.parents {
+			t.recheck(g, parent)
+		}
+	}
+}
+
+// progress is what the controller has made of a Gateway, which its ListenerSets' statuses repeat.
+type progress struct{ rejected, programmed bool }
+
+func (g *gateway) progress() progress {
+	if g.object == nil {
+		return progress{}
+	}
+	return progress{
+		rejected:   meta.IsStatusConditionFalse(g.object.Status.Conditions, string(gatewayv1.GatewayConditionAccepted)),
+		programmed: meta.IsStatusConditionTrue(g.object.Status.Conditions, string(gatewayv1.GatewayConditionProgrammed)),
+	}
+}
+
+// recheck notes that the status of a Gateway, or of one of its ListenerSets, may have changed.
+func (t *Translator) recheck(g *gateway, parent Ref) {
+	if parent.Kind == kindListenerSet {
+		t.unchecked.add(parent)
+		return
+	}
+	g.verdictStale = true
+	t.touched.add(g)
+}
+
+// assembly is the work on one Gateway's listeners.
+type assembly struct {
+	*Translator
+	gateway      *gateway
+	merger       gateways.ListenerMerger
+	built        map[Ref]*parent
+	listeners    map[string]*routing.Listener
+	certificates map[string]*routing.Certificate
+	// https has the status of each HTTPS listener that is served.
+	https map[virtualHost]*gatewayv1.ListenerStatus
+}
+
+func (t *Translator) translateGateway(g *gateway) {
+	a := &assembly{Translator: t, gateway: g, certificates: map[string]*routing.Certificate{}}
+	g.conditions, g.extra, g.acceptedSets = nil, nil, 0
+	if support := t.support(g); support != nil {
+		a.merger.Support = *support
+		a.addParent(g.ref, g.object.Spec.Listeners)
+		a.addListenerSets()
+		a.markOverlaps()
+		g.conditions = append([]metav1.Condition{a.resolveGateway()}, insecureFallback(g.object)...)
+	}
+	g.config.listeners.replace(a.listeners)
+	g.config.certificates.replace(a.certificates)
+	t.replaceParents(g, a.built)
+	t.recheck(g, g.ref)
+}
+
+func (t *Translator) support(g *gateway) *gateways.Support {
+	if g.object == nil {
+		return nil
+	}
+	class := string(g.object.Spec.GatewayClassName)
+	t.graph.read(Ref{Kind: kindGatewayClass, Name: class})
+	return t.classes[class]
+}
+
+// replaceParents disturbs routes only if what decides their attachment has changed.
+func (t *Translator) replaceParents(g *gateway, parents map[Ref]*parent) {
+	for _, ref := range g.parents {
+		// A ListenerSet that has moved may already be another Gateway's.
+		if old := t.parents[ref]; parents[ref] == nil && old != nil && old.gateway == g {
+			delete(t.parents, ref)
+			t.graph.changed(ref)
+			t.recheck(g, ref)
+		}
+	}
+	g.parents = nil
+	for ref, p := range parents {
+		old := t.parents[ref]
+		moved := old == nil || old.gateway != g || old.refusal != p.refusal || !reflect.DeepEqual(old.gates, p.gates)
+		if moved {
+			t.graph.changed(ref)
+		}
+		if moved || !reflect.DeepEqual(old.statuses, p.statuses) {
+			t.recheck(g, ref)
+		}
+		store(&t.parents, ref, p)
+		g.parents = append(g.parents, ref)
+	}
+}
+
+// resolveGateway resolves the client certificate, and sums up the listeners' references.
+func (a *assembly) resolveGateway() metav1.Condition {
+	g := a.gateway
+	var unresolved faults
+	var key string
+	if tls := g.object.Spec.TLS; tls != nil && tls.Backend != nil && tls.Backend.ClientCertificateRef != nil {
+		var found *fault
+		key, found = a.keyPair(g.ref, *tls.Backend.ClientCertificateRef, string(gatewayv1.GatewayReasonInvalidClientCertificateRef), a.certificates)
+		unresolved.add(found)
+	}
+	g.useClientCertificate(key)
+
+	var names []string
+	for _, status := range a.built[g.ref].statuses {
+		if meta.IsStatusConditionFalse(status.Conditions, string(gatewayv1.ListenerConditionResolvedRefs)) {
+			names = append(names, string(status.Name))
+		}
+	}
+	if len(names) > 0 {
+		unresolved.add(faultf(gatewayv1.GatewayReasonListenersNotResolved, "See the ResolvedRefs condition of these listeners: %s", strings.Join(names, ", ")))
+	}
+	return unless(unresolved, gatewayv1.GatewayConditionResolvedRefs, allResolved)
+}
+
+func insecureFallback(object *gatewayv1.Gateway) []metav1.Condition {
+	if object.Spec.TLS == nil || object.Spec.TLS.Frontend == nil {
+		return nil
+	}
+	insecure := func(c gatewayv1.TLSConfig) bool {
+		return c.Validation != nil && c.Validation.Mode == gatewayv1.AllowInsecureFallback
+	}
+	frontend := object.Spec.TLS.Frontend
+	if !insecure(frontend.Default) && !slices.ContainsFunc(frontend.PerPort, func(p gatewayv1.TLSPortConfig) bool { return insecure(p.TLS) }) {
+		return nil
+	}
+	return []metav1.Condition{conditions.Holds(gatewayv1.GatewayConditionInsecureFrontendValidationMode, gatewayv1.GatewayReasonConfigurationChanged,
+		"Clients without a valid certificate are admitted; to refuse them, set the mode in spec.tls.frontend to AllowValidOnly")}
+}
+
+func (t *Translator) verdict(g *gateway) *Verdict {
+	verdict := &Verdict{
+		Generation:           g.object.Generation,
+		Listeners:            t.parents[g.ref].counted(),
+		Conditions:           g.conditions,
+		AttachedListenerSets: new(g.acceptedSets),
+		Extra:                g.extra,
+	}
+	if g.progress().rejected {
+		*verdict.AttachedListenerSets = 0
+	}
+	return verdict
+}
+
+// counted copies the listeners' statuses, and adds their numbers of routes.
+func (p *parent) counted() []gatewayv1.ListenerStatus {
+	statuses := slices.Clone(p.statuses)
+	for i := range statuses {
+		statuses[i].AttachedRoutes = p.gateway.attached[p.gates[i].key]
+	}
+	return statuses
+}

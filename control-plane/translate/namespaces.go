@@ -1,0 +1,60 @@
+package translate
+
+import (
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+)
+
+func (t *Translator) putNamespace(ref Ref, object *corev1.Namespace) {
+	var set *labels.Set
+	if object != nil {
+		set = new(labels.Set(object.Labels))
+	}
+	if update(&t.namespaces, ref.Name, set) {
+		t.graph.changed(Ref{Kind: kindNamespace, Name: ref.Name})
+	}
+}
+
+// scope is the namespaces whose routes or ListenerSets may attach. The zero value has none.
+type scope struct {
+	all      bool
+	only     string
+	selector labels.Selector
+}
+
+func newScope(home string, from gatewayv1.FromNamespaces, selector *metav1.LabelSelector) (scope, error) {
+	switch from {
+	case gatewayv1.NamespacesFromAll:
+		return scope{all: true}, nil
+	case gatewayv1.NamespacesFromSame:
+		return scope{only: home}, nil
+	case gatewayv1.NamespacesFromSelector:
+		if selector == nil {
+			return scope{}, fmt.Errorf("from is %s, so set a selector", from)
+		}
+		// The error is not shown: of several faults in matchLabels it names one at random.
+		parsed, err := metav1.LabelSelectorAsSelector(selector)
+		if err != nil {
+			return scope{}, errInvalidSelector
+		}
+		return scope{selector: parsed}, nil
+	}
+	return scope{}, nil
+}
+
+var errInvalidSelector = errors.New("the selector is not a valid label selector; check its keys, operators and values")
+
+func (t *Translator) inScope(s scope, namespace string) bool {
+	if s.selector == nil {
+		return s.all || s.only == namespace
+	}
+	t.graph.read(Ref{Kind: kindNamespace, Name: namespace})
+	// An unknown namespace is not one without labels, which NotIn would select.
+	set := t.namespaces[namespace]
+	return set != nil && s.selector.Matches(*set)
+}

@@ -1,0 +1,186 @@
+package translate
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/control-plane/internal/conditions"
+	"github.com/gatewright/gatewright/data-plane/routing"
+	"github.com/gatewright/gatewright/gateways"
+)
+
+// route is a route of any kind. Its task reads no other route, so none can affect another.
+type route struct {
+	task
+	ref Ref
+	// object is nil from the deletion until the task has run.
+	object     gateways.Object
+	entries    []entry
+	placements []placement
+}
+
+// placement is all that a route adds to one Gateway, kept so that it can be taken back.
+type placement struct {
+	gateway  *gateway
+	model    *routing.Route
+	backends []backendKey
+	// counted are the listeners whose attachedRoutes include the route.
+	counted []seat
+}
+
+type seat struct {
+	parent   Ref
+	listener string
+}
+
+// routeView is what the kinds of route have in common. It points into the object.
+type routeView struct {
+	parents   []gatewayv1.ParentReference
+	hostnames []gatewayv1.Hostname
+	status    *gatewayv1.RouteStatus
+}
+
+func viewOf(object gateways.Object) routeView {
+	switch r := object.(type) {
+	case *gatewayv1.HTTPRoute:
+		return routeView{r.Spec.ParentRefs, r.Spec.Hostnames, &r.Status.RouteStatus}
+	case *gatewayv1.GRPCRoute:
+		return routeView{r.Spec.ParentRefs, r.Spec.Hostnames, &r.Status.RouteStatus}
+	case *gatewayv1.TLSRoute:
+		return routeView{r.Spec.ParentRefs, r.Spec.Hostnames, &r.Status.RouteStatus}
+	case *gatewayv1.TCPRoute:
+		return routeView{r.Spec.ParentRefs, nil, &r.Status.RouteStatus}
+	case *gatewayv1.UDPRoute:
+		return routeView{r.Spec.ParentRefs, nil, &r.Status.RouteStatus}
+	}
+	return routeView{}
+}
+
+func (t *Translator) putRoute(ref Ref, object gateways.Object) {
+	if viewOf(object).status == nil {
+		object = nil
+	}
+	r := t.routes[ref]
+	if r == nil {
+		if object == nil {
+			return
+		}
+		r = &route{ref: ref}
+		r.task = task{stage: routeStage, run: func() { t.translateRoute(r) }}
+		store(&t.routes, ref, r)
+	}
+	if r.object == nil || object == nil || !sameSpec(r.object, object) {
+		t.graph.queue(&r.task)
+	}
+	r.object = object
+	t.unchecked.add(ref)
+}
+
+func (t *Translator) translateRoute(r *route) {
+	old := r.placements
+	r.entries, r.placements = nil, nil
+	if r.object == nil {
+		delete(t.routes, r.ref)
+	}
+	view := viewOf(r.object)
+	var rules *ruleSet
+	for _, parentRef := range view.parents {
+		ref := parentOf(r.ref, parentRef)
+		t.graph.read(ref)
+		p := t.parents[ref]
+		if p == nil {
+			continue
+		}
+		if rules == nil {
+			rules = t.translateRules(r)
+		}
+		attachments, refused := t.attach(r.ref, view.hostnames, parentRef, p)
+		r.addAttachments(ref, p.gateway, attachments, rules)
+		// The API server fills these in, and the entry must equal what it stores.
+		parentRef.Group = new(ptr.Deref(parentRef.Group, gatewayv1.GroupName))
+		parentRef.Kind = new(gatewayv1.Kind(ref.Kind))
+		r.entries = append(r.entries, entry{parentRef, routeConditions(refused, rules)})
+	}
+
+	key := r.ref.Kind + "/" + r.ref.Namespace + "/" + r.ref.Name
+	for _, p := range old {
+		p.gateway.config.routes.put(key, nil)
+	}
+	for _, p := range r.placements {
+		p.gateway.config.routes.put(key, p.model)
+		t.count(p, +1)
+	}
+	// Last, so that a backend that is still used is never dropped and built again.
+	for _, p := range old {
+		t.count(p, -1)
+	}
+	t.unchecked.add(r.ref)
+}
+
+func (r *route) addAttachments(parent Ref, g *gateway, attachments []routing.Attachment, rules *ruleSet) {
+	if len(attachments) == 0 {
+		return
+	}
+	i := slices.IndexFunc(r.placements, func(p placement) bool { return p.gateway == g })
+	if i < 0 {
+		i = len(r.placements)
+		model := &routing.Route{Kind: routing.RouteKind(r.ref.Kind), Namespace: r.ref.Namespace, Name: r.ref.Name, Rules: rules.rules}
+		if created := r.object.GetCreationTimestamp(); !created.IsZero() {
+			model.Created = created.Unix()
+		}
+		r.placements = append(r.placements, placement{gateway: g, model: model, backends: rules.backends})
+	}
+	p := &r.placements[i]
+	for _, attachment := range attachments {
+		// Two parentRefs can select the same listener.
+		if slices.ContainsFunc(p.model.Attachments, func(a routing.Attachment) bool { return a.Listener == attachment.Listener }) {
+			continue
+		}
+		p.model.Attachments = append(p.model.Attachments, attachment)
+		if !rules.allInvalid() {
+			p.counted = append(p.counted, seat{parent, attachment.Listener})
+		}
+	}
+}
+
+// count adds a placement to its Gateway's tallies, or takes it from them.
+func (t *Translator) count(p placement, delta int32) {
+	t.touched.add(p.gateway)
+	for _, seat := range p.counted {
+		tally(&p.gateway.attached, seat.listener, delta)
+		t.recheck(p.gateway, seat.parent)
+	}
+	for _, key := range p.backends {
+		t.useBackend(p.gateway, key, delta)
+	}
+}
+
+// tally returns the new count, and keeps no zero.
+func tally[K comparable](counts *map[K]int32, key K, delta int32) int32 {
+	count := (*counts)[key] + delta
+	if count == 0 {
+		delete(*counts, key)
+	} else {
+		store(counts, key, count)
+	}
+	return count
+}
+
+func routeConditions(refused *fault, rules *ruleSet) []metav1.Condition {
+	var rejected faults
+	if rejected.add(refused); refused == nil && rules.allInvalid() {
+		rejected = rules.invalid
+	}
+	list := []metav1.Condition{
+		unless(rejected, gatewayv1.RouteConditionAccepted, "The route is attached"),
+		unless(rules.unresolved, gatewayv1.RouteConditionResolvedRefs, allResolved),
+	}
+	if len(rejected) == 0 && len(rules.invalid) > 0 {
+		// The spec prescribes the message's first words.
+		list = append(list, conditions.Holds(gatewayv1.RouteConditionPartiallyInvalid, rules.invalid[0].reason, "Dropped Rule: "+rules.invalid.message()))
+	}
+	return list
+}

@@ -1,0 +1,168 @@
+package translate
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/data-plane/routing"
+)
+
+// ruleSet is a route's rules, which are the same under every parent.
+type ruleSet struct {
+	rules    []routing.Rule
+	backends []backendKey
+	// invalid faults each cost a rule; unresolved ones cost only a target or a mirror.
+	invalid, unresolved faults
+	valid               int
+}
+
+func (s *ruleSet) allInvalid() bool { return s.valid == 0 && len(s.invalid) > 0 }
+
+// ruleBuilder is the work on one rule.
+type ruleBuilder struct {
+	*Translator
+	set   *ruleSet
+	route Ref
+	index int
+
+	rule     routing.Rule
+	backends []backendKey
+	// refusals counts what is invalid in the rule.
+	refusals int
+}
+
+func (t *Translator) translateRules(r *route) *ruleSet {
+	set := &ruleSet{}
+	builder := func(index int, name *gatewayv1.SectionName) *ruleBuilder {
+		return &ruleBuilder{Translator: t, set: set, route: r.ref, index: index, rule: routing.Rule{Name: string(ptr.Deref(name, ""))}}
+	}
+	switch object := r.object.(type) {
+	case *gatewayv1.HTTPRoute:
+		for i, rule := range object.Spec.Rules {
+			builder(i, rule.Name).http(rule)
+		}
+	case *gatewayv1.GRPCRoute:
+		for i, rule := range object.Spec.Rules {
+			builder(i, rule.Name).grpc(rule)
+		}
+	case *gatewayv1.TLSRoute:
+		for i, rule := range object.Spec.Rules {
+			builder(i, rule.Name).stream(rule.BackendRefs)
+		}
+	case *gatewayv1.TCPRoute:
+		for i, rule := range object.Spec.Rules {
+			builder(i, rule.Name).stream(rule.BackendRefs)
+		}
+	case *gatewayv1.UDPRoute:
+		for i, rule := range object.Spec.Rules {
+			builder(i, rule.Name).stream(rule.BackendRefs)
+		}
+	}
+	return set
+}
+
+func (b *ruleBuilder) http(spec gatewayv1.HTTPRouteRule) {
+	for _, match := range spec.Matches {
+		b.addMatch(func() routing.Match { return b.httpMatch(match) })
+	}
+	b.rule.Filters = b.filters(spec.Filters)
+	for _, ref := range spec.BackendRefs {
+		b.addTarget(ref.BackendRef, ref.Filters)
+	}
+	if spec.Timeouts != nil {
+		b.rule.Timeout, b.rule.BackendTimeout = b.duration(spec.Timeouts.Request), b.duration(spec.Timeouts.BackendRequest)
+	}
+	if spec.Retry != nil {
+		b.refuse("retry is not supported; remove it")
+	}
+	b.refuseSessions(spec.SessionPersistence)
+	b.finish(len(spec.Matches) == 0)
+}
+
+func (b *ruleBuilder) grpc(spec gatewayv1.GRPCRouteRule) {
+	for _, match := range spec.Matches {
+		b.addMatch(func() routing.Match { return b.grpcMatch(match) })
+	}
+	b.rule.Filters = b.filters(asHTTPFilters(spec.Filters))
+	for _, ref := range spec.BackendRefs {
+		b.addTarget(ref.BackendRef, asHTTPFilters(ref.Filters))
+	}
+	b.refuseSessions(spec.SessionPersistence)
+	b.finish(len(spec.Matches) == 0)
+}
+
+func (b *ruleBuilder) stream(refs []gatewayv1.BackendRef) {
+	// Older versions of these kinds allow several rules, with nothing to choose between them.
+	if b.index > 0 {
+		b.refuse("a %s has one rule; move these backendRefs to the first", b.route.Kind)
+		return
+	}
+	for _, ref := range refs {
+		b.addTarget(ref, nil)
+	}
+	b.finish(true)
+}
+
+// finish adds the rule to the set. An invalid rule fails the requests that it
+// selects: left out, it would hand them to a wider rule that lacks its filters.
+func (b *ruleBuilder) finish(selectsAll bool) {
+	switch {
+	case b.refusals == 0:
+		b.set.valid++
+		b.set.rules = append(b.set.rules, b.rule)
+		b.set.backends = append(b.set.backends, b.backends...)
+	case selectsAll || len(b.rule.Matches) > 0:
+		b.set.rules = append(b.set.rules, routing.Rule{Name: b.rule.Name, Matches: b.rule.Matches})
+	}
+}
+
+func (b *ruleBuilder) refuse(format string, args ...any) {
+	b.refuseAs(gatewayv1.RouteReasonUnsupportedValue, fmt.Sprintf(format, args...))
+}
+
+func (b *ruleBuilder) refuseAs(reason gatewayv1.RouteConditionReason, message string) {
+	b.refusals++
+	b.set.invalid.add(faultf(reason, "spec.rules[%d]: %s", b.index, message))
+}
+
+func (b *ruleBuilder) refuseSessions(spec *gatewayv1.SessionPersistence) {
+	if spec != nil {
+		b.refuse("sessionPersistence is not supported; remove it")
+	}
+}
+
+// addMatch leaves out a match in which anything is refused.
+func (b *ruleBuilder) addMatch(build func() routing.Match) {
+	before := b.refusals
+	if match := build(); b.refusals == before {
+		b.rule.Matches = append(b.rule.Matches, match)
+	}
+}
+
+func (b *ruleBuilder) addTarget(ref gatewayv1.BackendRef, filters []gatewayv1.HTTPRouteFilter) {
+	b.rule.Targets = append(b.rule.Targets, routing.Target{
+		Backend: b.backend(ref.BackendObjectReference), Weight: ptr.Deref(ref.Weight, 1), Filters: b.filters(filters),
+	})
+}
+
+// backend returns the key of a backend, or nothing if the reference does not resolve.
+func (b *ruleBuilder) backend(ref gatewayv1.BackendObjectReference) string {
+	key, found := b.resolveBackend(b.route, ref)
+	if found != nil {
+		b.set.unresolved.add(found)
+		return ""
+	}
+	b.backends = append(b.backends, key)
+	return key.String()
+}
+
+func (b *ruleBuilder) duration(text *gatewayv1.Duration) time.Duration {
+	duration, err := time.ParseDuration(string(ptr.Deref(text, "0s")))
+	if err != nil || duration < 0 {
+		b.refuse("timeout %q is not a duration; write it like 30s", *text)
+	}
+	return duration
+}

@@ -1,0 +1,89 @@
+package translate
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+)
+
+// The values of appProtocol that Kubernetes defines and that matter here.
+const (
+	appProtocolH2C       = "kubernetes.io/h2c"
+	appProtocolWebSocket = "kubernetes.io/ws"
+)
+
+// service is all that is kept of a Service. Its selector and its cluster IP play
+// no part, as traffic goes straight to the addresses in its EndpointSlices.
+type service struct {
+	external bool
+	ports    []servicePort
+}
+
+type servicePort struct {
+	name        string
+	appProtocol string
+	protocol    corev1.Protocol
+	number      int32
+}
+
+func (t *Translator) putService(ref Ref, object *corev1.Service) {
+	var s *service
+	if object != nil {
+		s = &service{external: object.Spec.Type == corev1.ServiceTypeExternalName, ports: make([]servicePort, len(object.Spec.Ports))}
+		for i, port := range object.Spec.Ports {
+			s.ports[i] = servicePort{port.Name, ptr.Deref(port.AppProtocol, ""), cmp.Or(port.Protocol, corev1.ProtocolTCP), port.Port}
+		}
+	}
+	if update(&t.services, ref, s) {
+		t.graph.changed(ref)
+	}
+}
+
+func (t *Translator) readService(ref Ref) *service {
+	t.graph.read(ref)
+	return t.services[ref]
+}
+
+func (s *service) port(key backendKey) (servicePort, bool) {
+	for _, port := range s.ports {
+		if port.number == key.port && port.protocol == key.protocol {
+			return port, true
+		}
+	}
+	return servicePort{}, false
+}
+
+func (t *Translator) resolveBackend(route Ref, ref gatewayv1.BackendObjectReference) (backendKey, *fault) {
+	to := reference{ptr.Deref(ref.Group, ""), ptr.Deref(ref.Kind, kindService), ref.Namespace, ref.Name}.from(route, corev1.GroupName)
+	key := backendKey{to, corev1.ProtocolTCP, ptr.Deref(ref.Port, 0)}
+	if route.Kind == kindUDPRoute {
+		key.protocol = corev1.ProtocolUDP
+	}
+	if to.Kind != kindService {
+		return key, faultf(gatewayv1.RouteReasonInvalidKind, "%s cannot be a backend; refer to a Service", to)
+	}
+	if refused := t.permit(route, to); refused != nil {
+		return key, refused
+	}
+	s := t.readService(to)
+	if s == nil {
+		return key, faultf(gatewayv1.RouteReasonBackendNotFound, "%s %s", to, doesNotExist)
+	}
+	port, found := s.port(key)
+	switch {
+	case s.external:
+		return key, faultf(gatewayv1.RouteReasonInvalidKind,
+			"%s is of type ExternalName, which could reach any host; use a Service with an EndpointSlice of addresses", to)
+	case found && route.Kind == kindGRPCRoute && port.appProtocol == appProtocolWebSocket:
+		return key, faultf(gatewayv1.RouteReasonUnsupportedProtocol,
+			"Port %d of %s has appProtocol %s, which cannot carry gRPC; use %s", key.port, to, port.appProtocol, appProtocolH2C)
+	case found:
+		return key, nil
+	case slices.ContainsFunc(s.ports, func(p servicePort) bool { return p.number == key.port }):
+		return key, faultf(gatewayv1.RouteReasonUnsupportedProtocol, "Port %d of %s is not %s; refer to a port that is", key.port, to, key.protocol)
+	}
+	return key, faultf(gatewayv1.RouteReasonBackendNotFound, "%s has no port %d; use the port of one of its spec.ports, not the targetPort", to, key.port)
+}

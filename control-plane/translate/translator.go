@@ -1,0 +1,136 @@
+package translate
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/gateways"
+)
+
+// Options configure a Translator.
+type Options struct {
+	// ControllerName marks our entries in the statuses that controllers share.
+	ControllerName gatewayv1.GatewayController
+}
+
+// Translator holds the objects that it was given, and what follows from them.
+// It is not safe for concurrent use.
+type Translator struct {
+	options Options
+	graph   graph
+
+	// What was given.
+	classes      map[string]*gateways.Support
+	gateways     map[Ref]*gateway
+	listenerSets map[Ref]*gatewayv1.ListenerSet
+	routes       map[Ref]*route
+	policies     map[Ref]*policy
+	grants       map[Ref]*gatewayv1.ReferenceGrantSpec
+	namespaces   map[string]*labels.Set
+	services     map[Ref]*service
+	slices       map[Ref]*endpointSlice
+	bundles      map[Ref]*bundle
+
+	setsOf     index[Ref, Ref]
+	policiesOf index[Ref, *policy]
+	grantsTo   index[Ref, Ref]
+	slicesOf   index[Ref, Ref]
+
+	// What follows from it.
+	parents    map[Ref]*parent
+	backends   map[backendKey]*backend
+	backendsOf index[Ref, *backend]
+
+	// unfetched bundles were read but never given; idle ones may have no reader.
+	unfetched, idle set[Ref]
+	// touched Gateways and unchecked statuses may have changed since the last Flush.
+	touched   set[*gateway]
+	unchecked set[Ref]
+	// unwritten statuses were returned by Flush, and have not come back through Set.
+	unwritten set[Ref]
+}
+
+// New returns a Translator that serves no class yet.
+func New(options Options) *Translator {
+	t := &Translator{options: options}
+	t.graph.unread = func(ref Ref) {
+		if isBundle(ref) {
+			t.idle.add(ref)
+		}
+	}
+	return t
+}
+
+// ServeClass says what the data plane of a class can serve; nil says that the
+// class is not served. Only the Gateways of served classes are translated.
+func (t *Translator) ServeClass(name string, support *gateways.Support) {
+	if support != nil {
+		support = new(*support)
+	}
+	if update(&t.classes, name, support) {
+		t.graph.changed(Ref{Kind: kindGatewayClass, Name: name})
+	}
+}
+
+// Set adds or replaces an object, and ignores kinds that it has no use for. It
+// never modifies the object but may keep it, so the caller must not either.
+// A spec counts as unchanged while its UID and a non-zero generation are.
+func (t *Translator) Set(object gateways.Object) { t.put(RefOf(object), object) }
+
+// Delete says that an object does not exist.
+func (t *Translator) Delete(ref Ref) { t.put(ref, nil) }
+
+func (t *Translator) put(ref Ref, object gateways.Object) {
+	switch ref.Kind {
+	case kindGateway:
+		t.putGateway(ref, as[*gatewayv1.Gateway](object))
+	case kindListenerSet:
+		t.putListenerSet(ref, as[*gatewayv1.ListenerSet](object))
+	case kindHTTPRoute, kindGRPCRoute, kindTLSRoute, kindTCPRoute, kindUDPRoute:
+		t.putRoute(ref, object)
+	case kindPolicy:
+		t.putPolicy(ref, as[*gatewayv1.BackendTLSPolicy](object))
+	case kindGrant:
+		t.putGrant(ref, as[*gatewayv1.ReferenceGrant](object))
+	case kindNamespace:
+		t.putNamespace(ref, as[*corev1.Namespace](object))
+	case kindService:
+		t.putService(ref, as[*corev1.Service](object))
+	case kindSlice:
+		t.putSlice(ref, as[*discoveryv1.EndpointSlice](object))
+	case kindSecret, kindConfigMap:
+		t.putBundle(ref, object)
+	}
+}
+
+// as gives nil for an object that is nil, or of another API's kind of the same name.
+func as[T gateways.Object](object runtime.Object) T {
+	typed, _ := object.(T) //nolint:errcheck // the zero value is the answer
+	return typed
+}
+
+// Needs lists, in order, the Secrets and ConfigMaps that served objects refer to,
+// and may, but that were neither Set nor Deleted. Answer each, and ask again until
+// none is left: Flush takes the rest as missing, and forgets all that are unused.
+func (t *Translator) Needs() []Ref {
+	t.graph.settle()
+	var needs []Ref
+	for ref := range t.unfetched.take() {
+		if t.bundles[ref] == nil && t.graph.isRead(ref) {
+			t.unfetched.add(ref)
+			needs = append(needs, ref)
+		}
+	}
+	slices.SortFunc(needs, Ref.compare)
+	return needs
+}
+
+// Uses reports whether a change to a Secret or ConfigMap must be passed on.
+func (t *Translator) Uses(ref Ref) bool {
+	return isBundle(ref) && (t.bundles[ref] != nil || t.graph.isRead(ref))
+}
