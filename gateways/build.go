@@ -19,6 +19,8 @@ type Input struct {
 	Global    Global
 	Settings  Settings
 
+	// ExtraListeners, such as those of accepted ListenerSets, get ports on the Service too.
+	ExtraListeners []gatewayv1.Listener
 	// Name overrides Name(Gateway), so that existing objects can keep theirs
 	// when a Gateway changes class.
 	Name string

@@ -34,6 +34,14 @@ type Support struct {
 	ReservedPorts []int32
 }
 
+// Protocols lists all that the Gateway API defines.
+func Protocols() []gatewayv1.ProtocolType {
+	return []gatewayv1.ProtocolType{
+		gatewayv1.HTTPProtocolType, gatewayv1.HTTPSProtocolType, gatewayv1.TLSProtocolType,
+		gatewayv1.TCPProtocolType, gatewayv1.UDPProtocolType,
+	}
+}
+
 // PodInput is what a data plane builds its pod from.
 type PodInput struct {
 	Gateway *gatewayv1.Gateway
@@ -50,4 +58,6 @@ type Pod struct {
 	Volumes        []corev1.Volume
 	// Annotations win over those of spec.infrastructure.
 	Annotations map[string]string
+	// NoAPIToken keeps the ServiceAccount's token for the API server out of the pod.
+	NoAPIToken bool
 }

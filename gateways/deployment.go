@@ -54,7 +54,11 @@ func (in Input) podSpec(pod Pod) (*corev1.PodSpec, error) {
 		InitContainers:     pod.InitContainers,
 		Volumes:            pod.Volumes,
 	}).DeepCopy()
+	if pod.NoAPIToken {
+		spec.AutomountServiceAccountToken = new(false)
+	}
 
+	spec.Containers[0].Image = cmp.Or(in.Settings.Image, spec.Containers[0].Image)
 	resources := &spec.Containers[0].Resources
 	resources.Requests = overlay(resources.Requests, in.Settings.Resources.Requests)
 	resources.Limits = overlay(resources.Limits, in.Settings.Resources.Limits)

@@ -6,8 +6,8 @@
 // with it. Call [Build] for all objects, or [ServiceAccount], [Deployment] and
 // [Service] for one. [Platform.Resolve] merges layered settings into an [Input].
 //
-// The pod's containers come from a [Dataplane]; packages consul and custom hold
-// two. To keep the objects in a cluster, see package control-plane/drift.
+// The pod's containers come from a [Dataplane]; packages builtin, consul and custom
+// hold three. To keep the objects in a cluster, see package control-plane/drift.
 //
 // +kubebuilder:validation:Optional
 package gateways

@@ -18,7 +18,11 @@ func Service(in Input) (*corev1.Service, error) {
 }
 
 func (in Input) service(meta metav1.ObjectMeta) *corev1.Service {
-	ports := servicePorts(Listeners(in.Gateway, in.Dataplane.Support()))
+	listeners := Listeners(in.Gateway, in.Dataplane.Support())
+	for _, extra := range in.ExtraListeners {
+		listeners = append(listeners, Listener{Listener: extra})
+	}
+	ports := servicePorts(listeners)
 	address, err := RequestedAddress(in.Gateway)
 	if len(ports) == 0 || err != nil {
 		return nil

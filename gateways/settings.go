@@ -8,9 +8,13 @@ import (
 // chart's `gateway` values and a GatewayConfig's spec.
 // +kubebuilder:object:generate=true
 type Settings struct {
-	// The program that carries the traffic: `consul` or `custom`. Empty means
-	// `consul` when `global.imageConsulDataplane` is set.
+	// The program that carries the traffic: `builtin`, `consul` or `custom`. Empty
+	// means `consul` when `global.imageConsulDataplane` is set, else `builtin`.
 	Dataplane DataplaneName `json:"dataplane,omitempty"`
+
+	// Replaces the image of the first container, as
+	// `[host/]repository[:tag][@digest]`. `global.imageRegistry` applies to it too.
+	Image string `json:"image,omitempty"`
 
 	// Secrets in the Gateway's namespace that hold registry credentials. They
 	// add to `global.imagePullSecrets` and to those of earlier layers.
@@ -26,6 +30,9 @@ type Settings struct {
 
 	// The Service in front of the pods.
 	Service ServiceSettings `json:"service,omitzero"`
+
+	// The proxy of the `builtin` data plane.
+	Builtin BuiltinSettings `json:"builtin,omitzero"`
 
 	// The pod of the `custom` data plane.
 	Custom CustomSettings `json:"custom,omitzero"`
@@ -57,6 +64,21 @@ type ServiceSettings struct {
 	// The load-balancer implementation, for type `LoadBalancer`. Kubernetes
 	// cannot change it on a live Service.
 	LoadBalancerClass string `json:"loadBalancerClass,omitempty"`
+}
+
+// BuiltinSettings tune gatewright-proxy. A change replaces the pods.
+// +kubebuilder:object:generate=true
+type BuiltinSettings struct {
+	// Writes a JSON line for each request to standard output.
+	AccessLog *bool `json:"accessLog,omitempty"`
+
+	// Networks, such as `10.0.0.0/8`, whose `X-Forwarded-*` headers are passed
+	// on. Any other client's are replaced.
+	TrustedProxies []string `json:"trustedProxies,omitzero"`
+
+	// The most client connections that one pod holds open.
+	// +kubebuilder:validation:Minimum=1
+	MaxConnections *int32 `json:"maxConnections,omitempty"`
 }
 
 // CustomSettings are the parts of a pod that the platform supplies itself. A

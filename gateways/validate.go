@@ -77,6 +77,9 @@ func (s Settings) validate(path *field.Path) field.ErrorList {
 		oneOf(path.Child("service", "type"), s.Service.Type,
 			corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort, corev1.ServiceTypeClusterIP),
 	)
+	if _, err := (Global{}).MirrorImage(s.Image); err != nil && s.Image != "" {
+		errs = append(errs, field.Invalid(path.Child("image"), s.Image, "write it as [host/]repository[:tag][@digest]"))
+	}
 	if s.Replicas != nil && *s.Replicas < 0 {
 		errs = append(errs, field.Invalid(path.Child("replicas"), *s.Replicas, "must be 0 or more"))
 	}

@@ -28,7 +28,7 @@ func TestTheChartGrantsTheConsulCASecretThatTheControllerReads(t *testing.T) {
 			}
 			equal(t, values+": read", read, want)
 			for _, rule := range charttest.One[rbacv1.Role](t, all, "Role").Rules {
-				if slices.Contains(rule.Resources, "secrets") {
+				if slices.Contains(rule.Resources, "secrets") && slices.Contains(rule.Verbs, "get") {
 					granted = append(granted, rule.ResourceNames...)
 				}
 			}

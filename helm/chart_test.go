@@ -185,7 +185,8 @@ func TestControllerValuesShapeItsDeploymentAndClass(t *testing.T) {
 		equal(t, "arguments", pod.Containers[0].Args, []string{
 			"controller", "--namespace=mesh",
 			"--values-configmap=" + charttest.One[corev1.ConfigMap](t, all, "ConfigMap").Name,
-			"--leader-election-id=mesh-gatewright-controller", "--log-level=debug", "--log-json=false",
+			"--leader-election-id=mesh-gatewright-controller", "--stream-secret=mesh-gatewright-controller-ca",
+			"--log-level=debug", "--log-json=false",
 			"--watch-namespace=team-a", "--watch-namespace=team-b",
 		})
 		class := charttest.One[gatewayv1.GatewayClass](t, all, "GatewayClass")
@@ -204,8 +205,8 @@ func TestLogSettingsFallBackToGlobal(t *testing.T) {
 			"global: {logLevel: notice}\ncontroller: {logLevel: error}": {"--log-level=error", "--log-json=false"},
 		} {
 			all := render(t, helm, values)
-			equal(t, values, controller(t, all).Spec.Template.Spec.Containers[0].Args[4:], want)
-			equal(t, "data plane", stored(t, all).Platform("").Settings.Dataplane, "")
+			equal(t, values, controller(t, all).Spec.Template.Spec.Containers[0].Args[5:], want)
+			equal(t, "data plane", stored(t, all).Platform("").Settings.Dataplane, "builtin")
 		}
 	})
 }

@@ -1,13 +1,18 @@
 package helm_test
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/gatewright/gatewright/gateways"
+	"github.com/gatewright/gatewright/gateways/builtin"
 	"github.com/gatewright/gatewright/helm"
 	"github.com/gatewright/gatewright/internal/charttest"
 )
@@ -20,7 +25,11 @@ func storedText(t *testing.T, all objects) string {
 // stored returns the values as the controller gets them.
 func stored(t *testing.T, all objects) helm.Values {
 	t.Helper()
-	return parse(t, storedText(t, all))
+	values, err := helm.ParseStored([]byte(storedText(t, all)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return values
 }
 
 func TestTheConfigMapCarriesEveryValueThatTheControllerReads(t *testing.T) {
@@ -30,11 +39,36 @@ func TestTheConfigMapCarriesEveryValueThatTheControllerReads(t *testing.T) {
 	requireSet(t, "global", reflect.ValueOf(file.Global))
 	want := helm.Values{
 		Global: file.Global, Gateway: file.Gateway, ExternalServers: file.ExternalServers,
-		Release: helm.Release{Name: "mesh", Namespace: "mesh"},
+		Image: file.Image, Release: helm.Release{Name: "mesh", Namespace: "mesh"},
 	}
-	want.Gateway.Custom.InitContainers = []corev1.Container{} // The chart's default.
+	// The chart's defaults.
+	want.Gateway.Custom.InitContainers = []corev1.Container{}
+	want.Gateway.Builtin = gateways.BuiltinSettings{AccessLog: new(false), TrustedProxies: []string{}}
 	charttest.EachHelm(t, func(t *testing.T, binary string) {
 		equal(t, "values", stored(t, render(t, binary, text)), want)
+	})
+}
+
+func TestProxiesRunTheChartsImageAndDialItsService(t *testing.T) {
+	charttest.EachHelm(t, func(t *testing.T, binary string) {
+		for release, values := range map[string]string{
+			"gatewright":            "",
+			"mesh":                  "image: {repository: registry.example/gw, tag: v2}",
+			"1.prod":                "image: {digest: 'sha256:" + strings.Repeat("a", 64) + "'}",
+			strings.Repeat("a", 53): "image: {tag: v2, digest: 'sha256:" + strings.Repeat("a", 64) + "'}",
+		} {
+			all := charttest.Render(t, binary, charttest.Options{Release: release, Values: values})
+			service := charttest.One[corev1.Service](t, all, "Service")
+			equal(t, release+": faults of the Service's name", validation.IsDNS1035Label(service.Name), nil)
+			want := builtin.Dataplane{
+				Image:      charttest.One[appsv1.Deployment](t, all, "Deployment").Spec.Template.Spec.Containers[0].Image,
+				Controller: builtin.Controller{Address: fmt.Sprintf("%s.%s.svc:%d", service.Name, service.Namespace, service.Spec.Ports[0].Port)},
+				LogLevel:   "info",
+			}
+			equal[gateways.Dataplane](t, release, stored(t, all).Platform("").Dataplanes[0], want)
+			fromFile, _ := parse(t, values).Platform("").Dataplanes[0].(builtin.Dataplane)
+			equal(t, release+": image from the file alone", fromFile.Image, want.Image)
+		}
 	})
 }
 
@@ -95,7 +129,7 @@ gateway: {service: {type: ""}, custom: , resources: {limits: {cpu: }}}`},
 		} {
 			all := charttest.Render(t, binary, opts)
 			equal(t, "class", charttest.One[gatewayv1.GatewayClass](t, all, "GatewayClass").Name, "gatewright")
-			equal(t, "logging", controller(t, all).Spec.Template.Spec.Containers[0].Args[4:], []string{"--log-level=info", "--log-json=false"})
+			equal(t, "logging", controller(t, all).Spec.Template.Spec.Containers[0].Args[5:], []string{"--log-level=info", "--log-json=false"})
 			equal(t, "replicas", stored(t, all).Gateway.Replicas, nil)
 		}
 	})
@@ -107,7 +141,7 @@ func TestHelmAndParseRefuseTheSameMistakes(t *testing.T) {
 		"gateway: {service: {typ: NodePort}}":    "typ",
 		"gateway: {service: {type: Public}}":     "type",
 		"gateway: {replicas: -1}":                "replicas",
-		"gateway: {dataplane: builtin}":          "gateway.dataplane",
+		"gateway: {dataplane: envoy}":          "gateway.dataplane",
 		"controller: {watchNamespaces: team-a}":  "watchNamespaces",
 		"controller: {logLevel: loud}":           "logLevel",
 		"image: {tag: 1.10}":                     "tag",

@@ -22,11 +22,29 @@ import (
 // maxBytes is four times what a ConfigMap can hold.
 const maxBytes = 4 << 20
 
-// Parse reads the document in the chart's ConfigMap, or a values file for the
-// chart, as YAML or JSON. Null and empty values mean unset, and unknown keys
+// Parse reads a values file for the chart, as YAML or JSON.
+// Null and empty values mean unset, and unknown keys
 // under `global` belong to a parent chart. An error is one line that names
 // each bad field by its full path.
 func Parse(data []byte) (Values, error) {
+	values, err := parse(data)
+	values.Release.Name = cmp.Or(values.Release.Name, "release-name")
+	values.Release.Namespace = cmp.Or(values.Release.Namespace, "default")
+	return values, err
+}
+
+// ParseStored is Parse for the chart's ConfigMap. The chart writes the release
+// last, so a document without it was emptied or cut short, and its defaults
+// would strip every Gateway of its settings.
+func ParseStored(data []byte) (Values, error) {
+	values, err := parse(data)
+	if err == nil && (values.Release.Name == "" || values.Release.Namespace == "") {
+		return Values{}, errors.New("they are incomplete, since release.name or release.namespace is missing; run helm upgrade to restore them")
+	}
+	return values, err
+}
+
+func parse(data []byte) (Values, error) {
 	if len(data) > maxBytes {
 		return Values{}, fmt.Errorf("the values are larger than %d MiB; check that this is a values file", maxBytes>>20)
 	}
@@ -44,8 +62,6 @@ func Parse(data []byte) (Values, error) {
 	}
 	values.Global.ImagePullSecrets = tidy(values.Global.ImagePullSecrets)
 	values.Gateway.ImagePullSecrets = tidy(values.Gateway.ImagePullSecrets)
-	values.Release.Name = cmp.Or(values.Release.Name, "release-name")
-	values.Release.Namespace = cmp.Or(values.Release.Namespace, "default")
 	return values, nil
 }
 

@@ -2,12 +2,14 @@ package helm
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/utils/ptr"
 
 	"github.com/gatewright/gatewright/gateways"
+	"github.com/gatewright/gatewright/gateways/builtin"
 	"github.com/gatewright/gatewright/gateways/consul"
 	"github.com/gatewright/gatewright/gateways/custom"
 )
@@ -20,11 +22,26 @@ func (v Values) Platform(consulCA string) gateways.Platform {
 	if v.usesConsul() {
 		settings.Dataplane = cmp.Or(settings.Dataplane, consul.Name)
 	}
+	settings.Dataplane = cmp.Or(settings.Dataplane, builtin.Name)
 	return gateways.Platform{
 		Global:     v.Global.Global,
 		Settings:   settings,
-		Dataplanes: []gateways.Dataplane{consul.New(v.consulConfig(consulCA)), custom.New()},
+		Dataplanes: []gateways.Dataplane{v.builtin(), consul.New(v.consulConfig(consulCA)), custom.New()},
 	}
+}
+
+// builtin lacks the stream's CA, which only the controller knows.
+func (v Values) builtin() builtin.Dataplane {
+	dataplane := builtin.Dataplane{
+		Image:      v.Image.reference(),
+		Controller: builtin.Controller{Address: v.Release.streamAddress()},
+		LogJSON:    v.Global.LogJSON,
+	}
+	// A parent chart may have levels of its own.
+	if level := strings.ToLower(v.Global.LogLevel); slices.Contains(logLevels, level) {
+		dataplane.LogLevel = level
+	}
+	return dataplane
 }
 
 // ConsulCASecret locates the Consul servers' CA certificate in the release's

@@ -34,7 +34,7 @@ func build(t *testing.T, values helm.Values) gateways.Objects {
 
 func TestTheDataplaneIsConsulOnlyWithItsImage(t *testing.T) {
 	for text, want := range map[string]gateways.DataplaneName{
-		"":           "",
+		"":           "builtin",
 		consulImages: "consul",
 		consulImages + "gateway: {dataplane: custom}": "custom",
 	} {

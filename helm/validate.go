@@ -79,8 +79,8 @@ func (s ExternalServers) validate(path *field.Path) field.ErrorList {
 	return errs
 }
 
-// validateChart covers the keys that only the chart reads. Its ConfigMap leaves
-// them out, so they come from a file that Helm may not have checked yet.
+// validateChart covers the keys of the chart's own objects, for a file that
+// Helm has not checked yet.
 func (v Values) validateChart() field.ErrorList {
 	controller := field.NewPath("controller")
 	errs := slices.Concat(
@@ -97,17 +97,6 @@ func (v Values) validateChart() field.ErrorList {
 		}
 	}
 	return errs
-}
-
-func (i Image) reference() string {
-	image := cmp.Or(i.Repository, "gatewright/gatewright")
-	if i.Tag != "" {
-		image += ":" + i.Tag
-	}
-	if i.Digest != "" {
-		image += "@" + i.Digest
-	}
-	return image
 }
 
 func validateImage(path *field.Path, image string) field.ErrorList {

@@ -27,7 +27,7 @@ type Values struct {
 	// For a parent chart's `condition`. The chart itself does not read it.
 	Enabled *bool `json:"enabled,omitempty"`
 
-	// The controller's image.
+	// The image of the controller and of the builtin data plane.
 	Image Image `json:"image,omitempty"`
 
 	// The controller's Deployment.
@@ -44,7 +44,7 @@ type Release struct {
 	Namespace string `json:"namespace,omitempty"`
 }
 
-// Image names the controller's image.
+// Image names the image that holds both programs.
 type Image struct {
 	// The image without a tag, with or without a registry host.
 	Repository string `json:"repository,omitempty"`

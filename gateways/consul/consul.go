@@ -84,4 +84,8 @@ func (dataplane) Support() gateways.Support {
 
 func (d dataplane) Validate(gateways.Settings) field.ErrorList { return d.config.validate() }
 
-func (d dataplane) Pod(in gateways.PodInput) gateways.Pod { return d.config.pod(in) }
+func (d dataplane) Pod(in gateways.PodInput) gateways.Pod {
+	// The arguments must suit the image that will run.
+	d.config.ImageDataplane = cmp.Or(in.Settings.Image, d.config.ImageDataplane)
+	return d.config.pod(in)
+}

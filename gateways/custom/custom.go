@@ -1,10 +1,6 @@
 package custom
 
-import (
-	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
-
-	"github.com/gatewright/gatewright/gateways"
-)
+import "github.com/gatewright/gatewright/gateways"
 
 // Name selects this data plane.
 const Name gateways.DataplaneName = "custom"
@@ -17,10 +13,7 @@ type dataplane struct{}
 func (dataplane) Name() gateways.DataplaneName { return Name }
 
 func (dataplane) Support() gateways.Support {
-	return gateways.Support{Protocols: []gatewayv1.ProtocolType{
-		gatewayv1.HTTPProtocolType, gatewayv1.HTTPSProtocolType, gatewayv1.TLSProtocolType,
-		gatewayv1.TCPProtocolType, gatewayv1.UDPProtocolType,
-	}}
+	return gateways.Support{Protocols: gateways.Protocols()}
 }
 
 func (dataplane) Pod(in gateways.PodInput) gateways.Pod {

@@ -20,7 +20,7 @@ global:
   logLevel: info
   logJSON: false
 
-# The controller's image.
+# The one image, of the controller and of the builtin data plane's proxy.
 image:
   repository: gatewright/gatewright
   # Empty means the chart's appVersion. Quote a tag that looks like a number.
@@ -29,7 +29,7 @@ image:
   digest: ""
 
 controller:
-  # One pod leads and the others stand by. Gateways keep serving without any.
+  # One pod leads, and all of them configure proxies. Gateways keep serving without any.
   replicas: 1
   # Serve only the Gateways in these namespaces, under a Role in each. They
   # must exist already. Empty means all namespaces, under a ClusterRole.
@@ -77,7 +77,8 @@ externalServers:
 # listed in docs/settings.md. A change reaches existing Gateways without a
 # restart of the controller.
 gateway:
-  # consul or custom. Empty means consul when global.imageConsulDataplane is set.
+  # builtin, consul or custom. Empty means consul when
+  # global.imageConsulDataplane is set, else builtin.
   dataplane: ""
   # Added to global.imagePullSecrets, for Gateways only.
   imagePullSecrets: []
@@ -86,6 +87,11 @@ gateway:
   service:
     # LoadBalancer, NodePort or ClusterIP.
     type: LoadBalancer
+  builtin:
+    # A JSON line for each request, on the proxy's standard output.
+    accessLog: false
+    # Networks whose X-Forwarded-* headers are passed on, such as a load balancer's.
+    trustedProxies: []
   # The pod of the custom data plane. It listens on each listener's own port.
   custom:
     containers: []

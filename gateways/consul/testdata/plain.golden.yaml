@@ -107,6 +107,7 @@ InitContainers:
   volumeMounts:
   - mountPath: /consul/connect-inject
     name: consul-connect-inject-data
+NoAPIToken: false
 Volumes:
 - emptyDir:
     medium: Memory

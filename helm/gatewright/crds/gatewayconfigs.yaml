@@ -35,6 +35,27 @@ spec:
             description: Settings that are merged, field by field, over the Helm values.
             nullable: true
             properties:
+              builtin:
+                description: The proxy of the `builtin` data plane.
+                nullable: true
+                properties:
+                  accessLog:
+                    description: Writes a JSON line for each request to standard output.
+                    type: boolean
+                  maxConnections:
+                    description: The most client connections that one pod holds open.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  trustedProxies:
+                    description: |-
+                      Networks, such as `10.0.0.0/8`, whose `X-Forwarded-*` headers are passed
+                      on. Any other client's are replaced.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                type: object
               custom:
                 description: The pod of the `custom` data plane.
                 nullable: true
@@ -2617,8 +2638,8 @@ spec:
                 type: object
               dataplane:
                 description: |-
-                  The program that carries the traffic: `consul` or `custom`. Empty means
-                  `consul` when `global.imageConsulDataplane` is set.
+                  The program that carries the traffic: `builtin`, `consul` or `custom`. Empty
+                  means `consul` when `global.imageConsulDataplane` is set, else `builtin`.
                 type: string
               drift:
                 description: Exceptions to drift correction.
@@ -2659,6 +2680,11 @@ spec:
                     nullable: true
                     type: array
                 type: object
+              image:
+                description: |-
+                  Replaces the image of the first container, as
+                  `[host/]repository[:tag][@digest]`. `global.imageRegistry` applies to it too.
+                type: string
               imagePullSecrets:
                 description: |-
                   Secrets in the Gateway's namespace that hold registry credentials. They

@@ -5,7 +5,7 @@ too, but only after Helm has reported success.
 {{- define "gatewright.check" -}}
 {{- $global := .Values.global | default dict }}
 {{- include "gatewright.oneOf" (list "global.imagePullPolicy" $global.imagePullPolicy (list "Always" "IfNotPresent" "Never")) }}
-{{- include "gatewright.oneOf" (list "gateway.dataplane" (.Values.gateway).dataplane (list "consul" "custom")) }}
+{{- include "gatewright.oneOf" (list "gateway.dataplane" (.Values.gateway).dataplane (list "builtin" "consul" "custom")) }}
 
 {{- /* A parent with levels of its own gets by with controller.logLevel. */}}
 {{- if or $global.imageConsulDataplane (not (.Values.controller).logLevel) }}

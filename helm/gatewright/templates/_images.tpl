@@ -4,13 +4,18 @@
 {{- if regexMatch "@|:[^/]*$" $image }}
 {{- fail "image.repository holds a tag or a digest: move it to image.tag or image.digest" }}
 {{- end }}
-{{- if or $values.tag (not $values.digest) }}
-{{- $image = printf "%s:%s" $image ($values.tag | default .Chart.AppVersion) }}
+{{- with include "gatewright.tag" . }}
+{{- $image = printf "%s:%s" $image . }}
 {{- end }}
 {{- with $values.digest }}
 {{- $image = printf "%s@%s" $image . }}
 {{- end }}
 {{- include "gatewright.mirror" (dict "image" $image "registry" (.Values.global).imageRegistry) }}
+{{- end }}
+
+{{/* Empty when a digest alone names the image. */}}
+{{- define "gatewright.tag" -}}
+{{ (.Values.image).tag | default (empty (.Values.image).digest | ternary .Chart.AppVersion "") }}
 {{- end }}
 
 {{/* Moves .image under .registry. Global.MirrorImage is its twin in Go. */}}

@@ -14,6 +14,20 @@ so no two releases share a name.
 gatewright:{{ .Release.Namespace }}:{{ .Release.Name }}
 {{- end }}
 
+{{/*
+Unlike a release's name, a Service's is a DNS label that starts with a letter.
+Release.streamAddress is its twin in Go.
+*/}}
+{{- define "gatewright.serviceName" -}}
+{{- $name := include "gatewright.name" . }}
+{{- regexMatch "^[a-z][-a-z0-9]{0,62}$" $name | ternary $name (printf "gatewright-controller-%s" (sha256sum .Release.Name | trunc 10)) }}
+{{- end }}
+
+{{/* The controller makes this Secret itself, so no key passes through Helm. */}}
+{{- define "gatewright.streamSecret" -}}
+{{ include "gatewright.name" . }}-ca
+{{- end }}
+
 {{- define "gatewright.valuesName" -}}
 {{ include "gatewright.name" . }}-values
 {{- end }}

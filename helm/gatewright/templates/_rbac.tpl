@@ -31,20 +31,38 @@ metadata:
     {{- include "gatewright.labels" .root | nindent 4 }}
 {{- end }}
 
-{{/* GatewayClasses have no namespace, so no Role can grant these. */}}
-{{- define "gatewright.classRules" -}}
+{{/* These kinds have no namespace, so no Role can grant them. */}}
+{{- define "gatewright.clusterRules" -}}
 - apiGroups: [gateway.networking.k8s.io]
   resources: [gatewayclasses]
   verbs: [list, watch]
 - apiGroups: [gateway.networking.k8s.io]
   resources: [gatewayclasses/status]
   verbs: [update]
+# Listeners select routes by their namespace's labels.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch]
+# To pick up a route kind that is installed later.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [list, watch]
+# To learn which Gateway a proxy belongs to.
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
 {{- end }}
 
 {{/* For every namespace whose Gateways are served. */}}
 {{- define "gatewright.gatewayRules" -}}
 - apiGroups: [gateway.networking.k8s.io]
-  resources: [gateways]
+  resources: [gateways, listenersets, httproutes, grpcroutes, tlsroutes, tcproutes, udproutes, backendtlspolicies, referencegrants]
+  verbs: [list, watch]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [listenersets/status, httproutes/status, grpcroutes/status, tlsroutes/status, tcproutes/status, udproutes/status, backendtlspolicies/status]
+  verbs: [update]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
   verbs: [list, watch]
 # An owner reference that blocks deletion needs the right to the finalizers.
 - apiGroups: [gateway.networking.k8s.io]
@@ -63,10 +81,10 @@ metadata:
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch]
-# To say in status which pull secret is missing or unfit.
+# Certificates and pull secrets. Only names are watched, and only what a Gateway refers to is read.
 - apiGroups: [""]
-  resources: [secrets]
-  verbs: [get]
+  resources: [secrets, configmaps]
+  verbs: [get, list, watch]
 # To leave the replica count to an autoscaler.
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
@@ -91,7 +109,15 @@ metadata:
   resourceNames: [{{ quote . }}]
   verbs: [get]
 {{- end }}
-# Leader election. RBAC cannot limit a create by name.
+# The CA of the config stream. RBAC cannot limit a create by name.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ include "gatewright.streamSecret" . | quote }}]
+  verbs: [list, watch, update]
+# Leader election.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]

@@ -14,6 +14,7 @@
 
 {{- $values := pick .Values "gateway" "externalServers" }}
 {{- $_ := set $values "global" $global }}
+{{- $_ := set $values "image" (dict "repository" (.Values.image).repository "tag" (include "gatewright.tag" .) "digest" (.Values.image).digest) }}
 {{- $_ := set $values "release" (dict "name" .Release.Name "namespace" .Release.Namespace) -}}
 apiVersion: v1
 kind: ConfigMap

@@ -64,6 +64,7 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - --values-configmap={{ include "gatewright.valuesName" . }}
             - --leader-election-id={{ include "gatewright.name" . }}
+            - --stream-secret={{ include "gatewright.streamSecret" . }}
             - --log-level={{ $controller.logLevel | default $global.logLevel | default "info" | lower }}
             - --log-json={{ $logJSON }}
             {{- range $controller.watchNamespaces | default list | uniq | sortAlpha }}
@@ -74,6 +75,8 @@ spec:
               containerPort: 8080
             - name: probes
               containerPort: 8081
+            - name: stream
+              containerPort: 9443
           livenessProbe:
             httpGet:
               path: /healthz

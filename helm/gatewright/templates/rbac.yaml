@@ -1,5 +1,5 @@
 {{- $name := include "gatewright.clusterName" . }}
-{{- include "gatewright.grant" (dict "root" . "name" (printf "%s:classes" $name) "rules" (include "gatewright.classRules" .)) }}
+{{- include "gatewright.grant" (dict "root" . "name" (printf "%s:cluster" $name) "rules" (include "gatewright.clusterRules" .)) }}
 
 {{- /* The empty namespace stands for the whole cluster. */}}
 {{- range (.Values.controller).watchNamespaces | default (list "") | uniq }}
