@@ -4,14 +4,18 @@ import (
 	"context"
 	"errors"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/gatewright/gatewright/control-plane/drift"
+	"github.com/gatewright/gatewright/control-plane/internal/authority"
 	"github.com/gatewright/gatewright/control-plane/internal/diagnose"
+	"github.com/gatewright/gatewright/control-plane/internal/feed"
 	"github.com/gatewright/gatewright/control-plane/internal/requirements"
 	"github.com/gatewright/gatewright/gateways"
 )
@@ -52,13 +56,19 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 		options: options, cache: view.GetCache(), keeper: keeper,
 		values: &values{key: options.Values, cache: view.GetCache(), direct: direct, log: log},
 	}
-	health := &health{cache: view.GetCache(), monitor: monitor, log: log, options: options}
+	health := &health{cache: view.GetCache(), monitor: monitor, log: log, options: options, synced: make(chan struct{})}
+	shared.classBell.synced, shared.gatewayBell.synced = health.synced, health.synced
 	classes := &classReconciler{resolver: shared, client: direct, health: health}
 	gateways := &gatewayReconciler{
 		resolver: shared, client: direct, doctor: diagnose.New(direct), events: view.GetEventRecorder(options.Manager),
 	}
+	if options.Stream.on() {
+		if err := gateways.addRouter(mgr, view); err != nil {
+			return err
+		}
+	}
 	return errors.Join(
-		mgr.Add(background{view, health}),
+		mgr.Add(background{view, health, gateways}),
 		mgr.AddReadyzCheck(options.Manager, health.ready),
 		mgr.AddHealthzCheck(options.Manager, health.alive),
 		classes.watch(mgr),
@@ -66,20 +76,19 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 	)
 }
 
-// background runs on every replica, so that a standby is ready and takes over
-// with a warm cache. It hides the cluster from the manager, which would wait
-// for its cache for ever and without a word.
-type background struct {
-	view   cluster.Cluster
-	health *health
-}
-
-func (background) NeedLeaderElection() bool { return false }
-
-func (b background) Start(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return b.view.Start(ctx) })
-	group.Go(func() error { b.health.monitor.Run(ctx); return nil })
-	group.Go(func() error { return b.health.run(ctx) })
-	return group.Wait()
+func (r *gatewayReconciler) addRouter(mgr manager.Manager, view cluster.Cluster) (err error) {
+	o := r.options
+	r.authority = &authority.Authority{Secret: o.Stream.Secret, Manager: o.Manager, Cache: r.cache, Client: r.client, Clock: clock.RealClock{}}
+	r.router = &router{resolver: r.resolver, verdicts: map[types.NamespacedName]verdict{}}
+	r.router.feed, err = feed.New(view.GetConfig(), view.GetHTTPClient(), feed.Options{
+		ControllerName: o.Name, Manager: o.Manager, Namespaces: o.Namespaces, Workers: o.Workers, Timeout: o.Timeout,
+		Classes: r.router.routedClasses, Publish: r.router.publish,
+	})
+	if err != nil {
+		return err
+	}
+	// A plain runnable waits for the leader's Lease.
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		return r.router.feed.WriteStatuses(logr.NewContext(ctx, mgr.GetLogger()))
+	}))
 }

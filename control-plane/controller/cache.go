@@ -85,12 +85,16 @@ func cachedKinds(options Options) map[client.Object]cache.ByObject {
 		kinds[kind] = cache.ByObject{Label: ours}
 	}
 	if options.Values.Name != "" {
-		kinds[&corev1.ConfigMap{}] = cache.ByObject{
-			Namespaces: namespaces([]string{options.Values.Namespace}),
-			Field:      fields.OneTermEqualSelector("metadata.name", options.Values.Name),
-		}
+		kinds[&corev1.ConfigMap{}] = only(options.Values)
+	}
+	if options.Stream.on() {
+		kinds[&corev1.Secret{}] = only(options.Stream.Secret)
 	}
 	return kinds
+}
+
+func only(key client.ObjectKey) cache.ByObject {
+	return cache.ByObject{Namespaces: namespaces([]string{key.Namespace}), Field: fields.OneTermEqualSelector("metadata.name", key.Name)}
 }
 
 func namespaces(names []string) map[string]cache.Config {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/gatewright/gatewright/control-plane/internal/conditions"
 	"github.com/gatewright/gatewright/control-plane/internal/oneline"
 )
 
@@ -72,13 +73,15 @@ func (r *gatewayReconciler) release(ctx context.Context, gateway *gatewayv1.Gate
 	log.FromContext(ctx).Info("removing our objects: the Gateway has moved to another controller", "class", gateway.Spec.GatewayClassName)
 	// Status goes first: once the children are gone, nothing shows that it is ours to clear.
 	before := gateway.Status.DeepCopy()
-	gateway.Status.Conditions = withoutOwnTypes(gateway.Status.Conditions, nil)
+	gateway.Status.Conditions = conditions.WithoutOwnTypes(gateway.Status.Conditions, nil)
 	// Unless the new controller has spoken, the rest of the status is ours too, and about to be untrue.
 	accepted := meta.FindStatusCondition(gateway.Status.Conditions, string(gatewayv1.GatewayConditionAccepted))
 	if accepted != nil && accepted.ObservedGeneration < gateway.Generation {
-		gateway.Status.Addresses, gateway.Status.Listeners = nil, nil
+		gateway.Status.Addresses, gateway.Status.Listeners, gateway.Status.AttachedListenerSets = nil, nil, nil
+		gateway.Status.Conditions = conditions.WithoutLapsed(gateway.Status.Conditions, nil)
+		meta.RemoveStatusCondition(&gateway.Status.Conditions, string(gatewayv1.GatewayConditionResolvedRefs))
 		for _, kind := range []gatewayv1.GatewayConditionType{gatewayv1.GatewayConditionAccepted, gatewayv1.GatewayConditionProgrammed} {
-			waiting := condition(kind, metav1.ConditionUnknown, gatewayv1.GatewayReasonPending, "Waiting for controller")
+			waiting := conditions.New(kind, metav1.ConditionUnknown, gatewayv1.GatewayReasonPending, "Waiting for controller")
 			waiting.ObservedGeneration = gateway.Generation
 			meta.SetStatusCondition(&gateway.Status.Conditions, waiting)
 		}

@@ -3,10 +3,13 @@ package controller
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/control-plane/internal/conditions"
+	"github.com/gatewright/gatewright/control-plane/translate"
 )
 
 // classReconciler reports whether a class's settings are usable. It adds no
@@ -25,14 +28,20 @@ func (r *classReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 	if err := r.cache.Get(ctx, request.NamespacedName, &class); err != nil || class.Spec.ControllerName != r.options.Name {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	accepted := holds(gatewayv1.GatewayClassConditionStatusAccepted, gatewayv1.GatewayClassReasonAccepted, "The settings are valid")
-	_, err := r.resolve(ctx, &class, nil)
-	if err != nil {
-		accepted = fails(gatewayv1.GatewayClassConditionStatusAccepted, gatewayv1.GatewayClassReasonInvalidParameters, sentence(err))
+	accepted := conditions.Holds(gatewayv1.GatewayClassConditionStatusAccepted, gatewayv1.GatewayClassReasonAccepted, "The settings are valid")
+	before := class.Status.DeepCopy()
+	settings, err := r.resolve(ctx, &class, nil)
+	switch {
+	case err == nil && routed(settings.input.Dataplane):
+		class.Status.SupportedFeatures = translate.Features()
+	case err == nil:
+		class.Status.SupportedFeatures = nil
+	default:
+		accepted = conditions.Fails(gatewayv1.GatewayClassConditionStatusAccepted, gatewayv1.GatewayClassReasonInvalidParameters, conditions.Sentence(err))
 	}
 	result := reconcile.Result{RequeueAfter: pollAfter(err)}
-	accepted.ObservedGeneration = class.Generation
-	if !meta.SetStatusCondition(&class.Status.Conditions, accepted) {
+	class.Status.Conditions = conditions.Set(class.Status.Conditions, class.Generation, accepted)
+	if equality.Semantic.DeepEqual(before, &class.Status) {
 		return result, nil
 	}
 	return result, ignoreStale(r.client.Status().Update(ctx, &class, client.FieldOwner(r.options.Manager)))

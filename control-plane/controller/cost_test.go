@@ -10,7 +10,11 @@ import (
 )
 
 func TestNewGatewayTakesOneWriteForEachChildPlusStatus(t *testing.T) {
-	f := newStoppedFixture(t)
+	t.Run("custom", func(t *testing.T) { newStoppedFixture(t).countWritesOfANewGateway() })
+	t.Run("builtin", func(t *testing.T) { newStoppedFixture(t).withStream().countWritesOfANewGateway() })
+}
+
+func (f *fixture) countWritesOfANewGateway() {
 	f.setPullSecrets("reg-a")
 	f.start()
 	first := f.running("first")

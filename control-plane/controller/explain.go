@@ -12,6 +12,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/control-plane/drift"
+	"github.com/gatewright/gatewright/control-plane/internal/conditions"
 )
 
 // Reasons of the Events on a Gateway, besides those of its conditions.
@@ -19,6 +20,7 @@ const (
 	EventDriftCorrected = "DriftCorrected"
 	EventUpdated        = "Updated"
 	EventRecreated      = "Recreated"
+	EventConfigRefused  = "ConfigRefused"
 )
 
 // maxNote is the API server's limit for an Event's text.
@@ -52,7 +54,7 @@ func (r *gatewayReconciler) announce(ctx context.Context, gateway *gatewayv1.Gat
 		}
 		kind := corev1.EventTypeWarning
 		switch gatewayv1.GatewayConditionReason(condition.Reason) {
-		case gatewayv1.GatewayReasonAccepted, gatewayv1.GatewayReasonPending:
+		case gatewayv1.GatewayReasonAccepted, gatewayv1.GatewayReasonResolvedRefs, gatewayv1.GatewayReasonPending:
 			continue
 		case gatewayv1.GatewayReasonInvalid:
 			if condition.Type == string(gatewayv1.GatewayConditionProgrammed) {
@@ -67,7 +69,7 @@ func (r *gatewayReconciler) announce(ctx context.Context, gateway *gatewayv1.Gat
 
 // event passes the written object as "related". Its version keeps the recorder
 // from folding two corrections into one series under the first one's text.
-func (r *gatewayReconciler) event(ctx context.Context, gateway *gatewayv1.Gateway, related runtime.Object, kind, reason, note string) {
+func (r *gatewayReconciler) event(ctx context.Context, gateway, related runtime.Object, kind, reason, note string) {
 	log.FromContext(ctx).Info(note, "reason", reason)
-	r.events.Eventf(gateway, related, kind, reason, "Reconcile", "%s", clip(note, maxNote))
+	r.events.Eventf(gateway, related, kind, reason, "Reconcile", "%s", conditions.Clip(note, maxNote))
 }

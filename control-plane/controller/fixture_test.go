@@ -58,7 +58,11 @@ func newFixture(t *testing.T) *fixture {
 func newStoppedFixture(t *testing.T) *fixture {
 	t.Helper()
 	t.Parallel()
-	cluster := tc.Shared(t)
+	return newFixtureIn(t, tc.Shared(t))
+}
+
+func newFixtureIn(t *testing.T, cluster *tc.Cluster) *fixture {
+	t.Helper()
 	f := &fixture{T: t, Cluster: cluster, mesh: cluster.Namespace(t), team: cluster.Namespace(t), stop: func() {}}
 	f.class = f.mesh
 	f.options = controller.Options{
@@ -68,6 +72,7 @@ func newStoppedFixture(t *testing.T) *fixture {
 	}
 	f.user = cluster.NewUser(t, controller.Permissions(f.options))
 	f.config = f.requests.Record(f.user.Config)
+	f.values.Release = helm.Release{Name: "mesh", Namespace: f.mesh}
 	f.values.Gateway = gateways.Settings{
 		Dataplane: "custom",
 		Service:   gateways.ServiceSettings{Type: corev1.ServiceTypeClusterIP},

@@ -15,8 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/gatewright/gatewright/control-plane/internal/conditions"
 	"github.com/gatewright/gatewright/control-plane/internal/diagnose"
 	"github.com/gatewright/gatewright/control-plane/internal/oneline"
+	"github.com/gatewright/gatewright/control-plane/translate"
 	"github.com/gatewright/gatewright/gateways"
 )
 
@@ -29,9 +31,14 @@ const (
 	RecreateServiceAnnotation = gateways.Prefix + "recreate-service"
 )
 
+// errUntranslated ends a pass in silence. The verdict is on its way, and brings another.
+var errUntranslated = errors.New("the Gateway's routes are not translated yet")
+
 type gatewayReconciler struct {
 	*resolver
 	client client.Client
+	// router is nil without Options.Stream.
+	router *router
 	doctor *diagnose.Doctor
 	events events.EventRecorder
 	notes  notebook
@@ -52,6 +59,8 @@ func (r *gatewayReconciler) Reconcile(ctx context.Context, request reconcile.Req
 		return reconcile.Result{}, err
 	}
 	report := newReport(gateway, children)
+	report.verdict = r.router.verdictOn(gateway)
+	report.routed = report.verdict != nil
 
 	var class gatewayv1.GatewayClass
 	switch classErr := r.cache.Get(ctx, client.ObjectKey{Name: string(gateway.Spec.GatewayClassName)}, &class); {
@@ -65,7 +74,9 @@ func (r *gatewayReconciler) Reconcile(ctx context.Context, request reconcile.Req
 		defer r.forget(request.NamespacedName)
 		return reconcile.Result{}, r.release(ctx, gateway, children)
 	default:
-		err = r.converge(ctx, &class, children, report)
+		if err = r.converge(ctx, &class, children, report); errors.Is(err, errUntranslated) {
+			return reconcile.Result{}, nil
+		}
 	}
 
 	if err = oneline.Join(err, r.writeStatus(ctx, report)); err != nil {
@@ -81,11 +92,16 @@ func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.Gatew
 	settings, err := r.resolve(ctx, class, gateway)
 	var objects gateways.Objects
 	if err == nil {
-		settings.input.Name = children.name()
+		if report.routed = routed(settings.input.Dataplane); !report.routed {
+			report.verdict = new(translate.Judge(gateway, settings.input.Dataplane.Support()))
+		} else if report.verdict == nil {
+			return errUntranslated
+		}
+		settings.input.Name, settings.input.ExtraListeners = children.name(), report.verdict.Extra
 		objects, err = gateways.Build(settings.input)
 	}
 	if err != nil {
-		report.reject(gatewayv1.GatewayReasonInvalidParameters, sentence(err))
+		report.reject(gatewayv1.GatewayReasonInvalidParameters, conditions.Sentence(err))
 		report.retry(pollAfter(err))
 		return nil
 	}
@@ -93,7 +109,6 @@ func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.Gatew
 		report.reject(gatewayv1.GatewayReasonUnsupportedAddress, err.Error())
 		return nil
 	}
-	report.listeners = gateways.Listeners(gateway, settings.input.Dataplane.Support())
 	for _, refusal := range objects.Refused {
 		report.degrade(ReasonKeyRefused, refusal.String())
 	}

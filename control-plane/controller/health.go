@@ -28,7 +28,7 @@ type health struct {
 	monitor *requirements.Monitor
 	log     logr.Logger
 
-	synced atomic.Bool
+	synced chan struct{}
 	wedged atomic.Int32
 
 	mu        sync.Mutex
@@ -36,24 +36,13 @@ type health struct {
 	classes   []string
 }
 
-func (h *health) run(ctx context.Context) error {
-	waiting, cancel := context.WithTimeout(ctx, syncTimeout)
-	defer cancel()
-	if !h.cache.WaitForCacheSync(waiting) {
-		if ctx.Err() != nil {
-			return nil
-		}
-		return errors.Join(fmt.Errorf("the caches did not sync in %s; the log above names the watch that fails", syncTimeout), h.monitor.Err())
-	}
-	h.synced.Store(true)
-	return h.announceClasses(ctx)
-}
-
 func (h *health) ready(request *http.Request) error {
-	if !h.synced.Load() {
+	select {
+	case <-h.synced:
+		return errors.Join(h.monitor.Err(), h.alive(request))
+	default:
 		return errors.New("the caches have not synced")
 	}
-	return errors.Join(h.monitor.Err(), h.alive(request))
 }
 
 func (h *health) alive(*http.Request) error {

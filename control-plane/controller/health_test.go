@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/gatewright/gatewright/control-plane/controller"
+	"github.com/gatewright/gatewright/data-plane/routing"
 	"github.com/gatewright/gatewright/gateways"
 	"github.com/gatewright/gatewright/gateways/custom"
 	tc "github.com/gatewright/gatewright/internal/testcluster"
@@ -141,9 +142,12 @@ func TestWedgedWorkerFailsTheLivenessProbe(t *testing.T) {
 
 // Every other test shows that the permissions are enough; this one, that none is spare.
 func TestEveryPermissionIsUsed(t *testing.T) {
-	f := newFixture(t)
+	f := newRoutingFixture(t)
 	f.setPullSecrets("reg-a")
-	e := f.running("edge")
+	e := f.running("edge", withEveryProtocol)
+	e.attachEveryKind()
+	e.proxy().serves(func(routing.Config) error { return nil })
+	f.spoilCA()
 	e.pullSecrets([]string{"reg-a"}, []string{"reg-a"})
 	e.stuckPod("ErrImagePull", "401 Unauthorized")
 	e.condition(controller.ConditionDegraded, metav1.ConditionTrue, "PullSecretMissing")

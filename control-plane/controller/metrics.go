@@ -29,6 +29,18 @@ var (
 		Name: "gatewright_wedged_workers",
 		Help: "Reconciles that have run for over twice their deadline.",
 	}, []string{"controller"})
+	connectedProxies = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "gatewright_stream_proxies",
+		Help: "Proxies that follow this replica's config stream.",
+	}, []string{"controller"})
+	deniedProxies = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "gatewright_stream_denials_total",
+		Help: "Connections to the config stream that did not prove a Gateway's identity.",
+	}, []string{"controller"})
+	configRefusals = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "gatewright_stream_refusals_total",
+		Help: "Updates of which a proxy could not serve some part.",
+	}, []string{"controller"})
 	servedClasses = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "gatewright_served_classes",
 		Help: "GatewayClasses that name this controller.",

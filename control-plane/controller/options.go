@@ -35,6 +35,10 @@ type Options struct {
 	// GatewayConfig must then be in one of them, or in that of Values.
 	Namespaces []string
 
+	// Stream serves routes to the builtin data plane. Default: off, and Gateways
+	// on that data plane are refused.
+	Stream Stream
+
 	// Workers is the number of Gateways reconciled at once. Default: 8.
 	Workers int
 	// Timeout ends a reconcile. A worker that outlives it twice over fails the
@@ -44,6 +48,19 @@ type Options struct {
 	ExtraPermissions []authorizationv1.ResourceAttributes
 }
 
+// Stream is the gRPC service from which proxies get their routes. Every replica serves it.
+type Stream struct {
+	// Listen is the local address, such as ":9443". Empty turns the stream off.
+	Listen string
+	// Address is the host:port that proxies dial. Default: what the data plane
+	// names, which with Values is the chart's Service.
+	Address string
+	// Secret holds the stream's CA. The controller creates and renews it. Required.
+	Secret types.NamespacedName
+}
+
+func (s Stream) on() bool { return s.Listen != "" }
+
 func (o Options) complete() (Options, error) {
 	o.Name = cmp.Or(o.Name, DefaultName)
 	o.Manager = cmp.Or(o.Manager, gateways.DefaultManager)
@@ -51,6 +68,9 @@ func (o Options) complete() (Options, error) {
 	o.Timeout = cmp.Or(o.Timeout, 30*time.Second)
 	if (o.Platform == nil) != (o.Values.Name != "" && o.Values.Namespace != "") {
 		return o, errors.New("controller.Options needs either Values, with a namespace and a name, or Platform")
+	}
+	if o.Stream.on() && (o.Stream.Secret.Namespace == "" || o.Stream.Secret.Name == "") {
+		return o, errors.New("controller.Options.Stream needs a Secret, with a namespace and a name")
 	}
 	if len(validation.IsValidLabelValue(o.Manager)) > 0 {
 		return o, fmt.Errorf("controller.Options.Manager %q must be a label value", o.Manager)

@@ -11,6 +11,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/control-plane/api/v1alpha1"
+	"github.com/gatewright/gatewright/control-plane/internal/feed"
 	"github.com/gatewright/gatewright/control-plane/internal/requirements"
 )
 
@@ -41,7 +42,29 @@ func Permissions(o Options) []authorizationv1.ResourceAttributes {
 	if o.Values.Name != "" {
 		r.add(o.Values, "", "configmaps", "list", "watch")
 	}
+	if o.Stream.on() {
+		r.addRouting(o)
+	}
 	return slices.Concat(r, o.ExtraPermissions)
+}
+
+func (r *rights) addRouting(o Options) {
+	r.add(scope{}, "", "namespaces", "list", "watch")
+	r.add(scope{}, "apiextensions.k8s.io", "customresourcedefinitions", "list", "watch")
+	r.add(scope{}, "authentication.k8s.io", "tokenreviews", "create")
+	r.add(scope{Namespace: o.Stream.Secret.Namespace}, "", "secrets", "create")
+	r.add(o.Stream.Secret, "", "secrets", "list", "watch", "update")
+	for _, in := range scopes(o.Namespaces) {
+		r.add(in, "discovery.k8s.io", "endpointslices", "list", "watch")
+		r.add(in, "", "secrets", "list", "watch")
+		r.add(in, "", "configmaps", "get", "list", "watch")
+		for _, kind := range feed.Kinds {
+			r.add(in, gatewayv1.GroupName, kind.Resource, "list", "watch")
+			if kind.HasStatus {
+				r.add(in, gatewayv1.GroupName, kind.Resource+"/status", "update")
+			}
+		}
+	}
 }
 
 // LeaderElectionPermissions are what a manager needs to hold the named Lease.

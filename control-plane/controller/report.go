@@ -17,6 +17,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/control-plane/drift"
+	"github.com/gatewright/gatewright/control-plane/translate"
 	"github.com/gatewright/gatewright/gateways"
 )
 
@@ -25,8 +26,10 @@ type report struct {
 	gateway    *gatewayv1.Gateway
 	deployment *appsv1.Deployment
 	service    *corev1.Service
-	// listeners is nil when the Gateway is rejected before they are judged.
-	listeners []gateways.Listener
+	// verdict is nil when the Gateway is rejected before its listeners are judged. It is read-only.
+	verdict *translate.Verdict
+	// routed says that the verdict covers routes.
+	routed bool
 
 	// Each kind of problem feeds one condition: Accepted, Programmed, Degraded, Contested.
 	rejected, blocking, degraded, contested problems
@@ -107,7 +110,8 @@ func (r *report) addFailure(object string, err error) {
 	switch {
 	case errors.Is(err, drift.ErrNameTaken):
 		r.block(ReasonNameTaken, fmt.Sprintf(
-			"%s already exists in namespace %s and does not belong to this Gateway, so it is left alone. Remove it, or create the Gateway under another name",
+			"%s already exists in namespace %s and does not belong to this Gateway, so it is left alone. "+
+				"Remove it, or create the Gateway under another name; if it was this Gateway's, restore its owner reference",
 			object, r.gateway.Namespace))
 	case errors.Is(err, drift.ErrHeldBack):
 		r.block(ReasonNameTaken, fmt.Sprintf("%s is %v", object, err))

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gatewright/gatewright/control-plane/api/v1alpha1"
 	"github.com/gatewright/gatewright/control-plane/drift"
+	"github.com/gatewright/gatewright/control-plane/internal/authority"
 	"github.com/gatewright/gatewright/gateways"
 	"github.com/gatewright/gatewright/helm"
 )
@@ -27,6 +28,10 @@ type resolver struct {
 	cache   cache.Cache
 	values  *values
 	keeper  *drift.Keeper
+	// authority is nil without Options.Stream.
+	authority *authority.Authority
+
+	classBell, gatewayBell bell
 }
 
 // resolved is all that the settings decide.
@@ -59,10 +64,13 @@ func (r *resolver) resolve(ctx context.Context, class *gatewayv1.GatewayClass, g
 	}
 
 	var out resolved
+	unconnected := r.connect(&platform.Platform)
 	if out.input, err = platform.Resolve(classSettings, ownSettings); err == nil {
 		out.policy, err = r.policy(out.input.Settings.Drift)
 	} else if platform.caSource != "" && strings.Contains(err.Error(), "global.tls.caCert") {
 		err = fmt.Errorf("%w (%s); %w", err, platform.caSource, errUnwatched)
+	} else if unconnected != nil && strings.Contains(err.Error(), "config stream") {
+		return resolved{}, unconnected
 	}
 	if err != nil {
 		return resolved{}, fmt.Errorf("the settings from %s: %w", layers, err)

@@ -3,6 +3,7 @@ package controller_test
 import (
 	"errors"
 	"os"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -67,14 +68,16 @@ func TestBrokenValuesLeaveTheGatewayRunning(t *testing.T) {
 	e := f.running("edge")
 	f.classAccepted(metav1.ConditionTrue, "Accepted")
 	good := toYAML(f, f.values)
+	const release = "release: {name: mesh, namespace: mesh}\n"
 	e.leavesChildrenAlone(func() {
 		for text, field := range map[string]string{
 			"gateway: {replicas: many}":              "gateway.replicas",
 			"global: {imagePullPolicy: Sometimes}":   "global.imagePullPolicy",
-			"gateway: {dataplane: custom}":           "custom.containers",
+			release + "gateway: {dataplane: custom}": "custom.containers",
 			"gateway: {service: {tipe: NodePort}}":   "gateway.service.tipe",
 			"gateway: {dataplane: envoy}":            "dataplane",
-			"{}":                                     "dataplane: Required value",
+			release:                                  "needs the controller's config stream",
+			"{}":                                     "incomplete",
 			"gateway: {imagePullSecrets: [{nam: a}]": "line",
 		} {
 			f.writeValues(text)
@@ -91,6 +94,22 @@ func TestBrokenValuesLeaveTheGatewayRunning(t *testing.T) {
 		e.programmed()
 	})
 	f.classAccepted(metav1.ConditionTrue, "Accepted")
+}
+
+func TestEmptiedValuesAreNotTakenForTheDefaults(t *testing.T) {
+	f := newRoutingFixture(t)
+	f.setPullSecrets("reg-a")
+	e := f.running("edge")
+	e.pullSecrets([]string{"reg-a"}, []string{"reg-a"})
+	cut, _, _ := strings.Cut(toYAML(f, f.values), "global:")
+	e.leavesChildrenAlone(func() {
+		for _, text := range []string{"", cut} {
+			f.writeValues(text)
+			e.invalid("incomplete", "helm upgrade")
+			f.upgrade(func(*helm.Values) {})
+			e.programmed()
+		}
+	})
 }
 
 func TestBrokenClassParametersAreNamedOnClassAndGateway(t *testing.T) {

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/control-plane/internal/conditions"
 )
 
 func (r *gatewayReconciler) writeStatus(ctx context.Context, report *report) error {
@@ -22,8 +24,11 @@ func (r *gatewayReconciler) writeStatus(ctx context.Context, report *report) err
 	}
 	gateway.Status.Addresses = addresses(report.service)
 	report.judge()
-	conditions := report.conditions()
-	gateway.Status.Conditions = setConditions(before.Conditions, gateway.Generation, conditions...)
+	ours := report.conditions()
+	gateway.Status.Conditions = report.merge(before.Conditions, ours)
+	if report.routed {
+		gateway.Status.AttachedListenerSets = report.verdict.AttachedListenerSets
+	}
 	gateway.Status.Listeners = report.listenerStatuses()
 	notes.countProblems(slices.Concat(report.rejected, report.blocking, report.degraded, report.contested))
 
@@ -32,7 +37,7 @@ func (r *gatewayReconciler) writeStatus(ctx context.Context, report *report) err
 	}
 	if gateway.ResourceVersion != version {
 		notes.outdated = version
-		r.announce(ctx, gateway, before.Conditions, conditions)
+		r.announce(ctx, gateway, before.Conditions, ours)
 	}
 	return nil
 }
@@ -49,7 +54,7 @@ func (r *gatewayReconciler) updateStatus(ctx context.Context, gateway *gatewayv1
 
 // judge adds the verdicts that rest on everything else in the report.
 func (r *report) judge() {
-	if invalid := r.invalidListeners(); len(invalid) > 0 && len(invalid) == len(r.listeners) {
+	if invalid := r.invalidListeners(); len(invalid) > 0 && len(invalid) == len(r.gateway.Spec.Listeners) && len(r.verdict.Extra) == 0 {
 		r.reject(gatewayv1.GatewayReasonListenersNotValid, "No listener is valid: "+strings.Join(invalid, "; "))
 	}
 	if len(r.rejected) > 0 {
@@ -79,29 +84,32 @@ func (r *report) judge() {
 func (r *report) programmed() bool { return len(r.rejected)+len(r.blocking) == 0 }
 
 func (r *report) conditions() []metav1.Condition {
-	accepted := holds(gatewayv1.GatewayConditionAccepted, gatewayv1.GatewayReasonAccepted, "The Gateway and its settings are valid")
+	accepted := conditions.Holds(gatewayv1.GatewayConditionAccepted, gatewayv1.GatewayReasonAccepted, "The Gateway and its settings are valid")
 	if invalid := r.invalidListeners(); len(invalid) > 0 {
-		accepted = holds(accepted.Type, gatewayv1.GatewayReasonListenersNotValid, "Some listeners are not served: "+strings.Join(invalid, "; "))
+		accepted = conditions.Holds(accepted.Type, gatewayv1.GatewayReasonListenersNotValid, "Some listeners are not served: "+strings.Join(invalid, "; "))
 	}
-	programmed := holds(gatewayv1.GatewayConditionProgrammed, gatewayv1.GatewayReasonProgrammed, "A pod is ready and the Gateway has an address")
+	programmed := conditions.Holds(gatewayv1.GatewayConditionProgrammed, gatewayv1.GatewayReasonProgrammed, "A pod is ready and the Gateway has an address")
 	switch {
 	case len(r.rejected) > 0:
-		accepted = fails(accepted.Type, r.rejected[0].reason, r.rejected.message())
-		programmed = fails(programmed.Type, gatewayv1.GatewayReasonInvalid, r.rejected.message()+". Whatever is running is left running")
+		accepted = conditions.Fails(accepted.Type, r.rejected[0].reason, r.rejected.message())
+		programmed = conditions.Fails(programmed.Type, gatewayv1.GatewayReasonInvalid, r.rejected.message()+". Whatever is running is left running")
 	case len(r.blocking) > 0:
-		programmed = fails(programmed.Type, r.blocking[0].reason, r.blocking.message())
+		programmed = conditions.Fails(programmed.Type, r.blocking[0].reason, r.blocking.message())
 	}
 
-	conditions := []metav1.Condition{accepted, programmed}
+	all := []metav1.Condition{accepted, programmed}
 	if paused(r.gateway) {
-		conditions = append(conditions, holds(ConditionPaused, ReasonPaused,
+		all = append(all, conditions.Holds(ConditionPaused, ReasonPaused,
 			"No change or correction reaches this Gateway's objects. To resume, remove the annotation "+PausedAnnotation))
 	}
 	if len(r.contested) > 0 {
-		conditions = append(conditions, holds(ConditionContested, r.contested[0].reason, r.contested.message()))
+		all = append(all, conditions.Holds(ConditionContested, r.contested[0].reason, r.contested.message()))
 	}
 	if len(r.degraded) > 0 {
-		conditions = append(conditions, holds(ConditionDegraded, r.degraded[0].reason, r.degraded.message()))
+		all = append(all, conditions.Holds(ConditionDegraded, r.degraded[0].reason, r.degraded.message()))
 	}
-	return conditions
+	if r.verdict != nil {
+		all = append(all, r.verdict.Conditions...)
+	}
+	return all
 }

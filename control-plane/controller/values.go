@@ -68,7 +68,7 @@ func (v *values) load(ctx context.Context, configMap *corev1.ConfigMap) (platfor
 		return platform{}, fmt.Errorf("the Helm values are missing: there is no ConfigMap %s with the key %s; run helm upgrade to restore it",
 			v.key, helm.ValuesKey)
 	}
-	parsed, err := helm.Parse([]byte(text))
+	parsed, err := helm.ParseStored([]byte(text))
 	if err != nil {
 		return platform{}, fmt.Errorf("the Helm values in ConfigMap %s: %w", v.key, err)
 	}

@@ -42,29 +42,37 @@ func (r *resolver) on(kind client.Object, affected handler.MapFunc, predicates .
 	return source.Kind(r.cache, kind, handler.EnqueueRequestsFromMapFunc(affected), predicates...)
 }
 
+// settingsKinds adds to kinds those that hold settings.
+func (r *resolver) settingsKinds(kinds ...client.Object) []client.Object {
+	if r.options.Platform == nil {
+		kinds = append(kinds, &corev1.ConfigMap{})
+	}
+	return append(kinds, newConfig())
+}
+
 func (r *classReconciler) watch(mgr manager.Manager) error {
 	b := r.newController(mgr, "gatewayclass", 1).
-		WatchesRawSource(r.on(&gatewayv1.GatewayClass{}, itself)).
-		WatchesRawSource(r.on(newConfig(), r.classesUsing, specChanged))
-	if r.options.Platform == nil {
-		b.WatchesRawSource(r.on(&corev1.ConfigMap{}, r.classesUsing))
+		WatchesRawSource(&r.classBell).
+		WatchesRawSource(r.on(&gatewayv1.GatewayClass{}, itself))
+	for _, kind := range r.settingsKinds() {
+		b.WatchesRawSource(r.on(kind, r.classesUsing))
 	}
 	return b.Complete(r.health.track(r))
 }
 
 func (r *gatewayReconciler) watch(mgr manager.Manager, health *health) error {
 	b := r.newController(mgr, "gateway", r.options.Workers).
+		WatchesRawSource(&r.gatewayBell).
 		WatchesRawSource(r.on(&gatewayv1.Gateway{}, itself)).
 		WatchesRawSource(r.on(&gatewayv1.GatewayClass{}, r.gatewaysOfClass, specChanged)).
-		WatchesRawSource(r.on(newConfig(), r.gatewaysUsing, specChanged)).
 		WatchesRawSource(r.on(&corev1.Pod{}, r.gatewayOfPod)).
 		WatchesRawSource(r.on(&autoscalingv2.HorizontalPodAutoscaler{}, r.gatewayOfAutoscaler))
 	for kind := range childKinds() {
 		// No predicate: Services and ServiceAccounts have no generation, and labels drift too.
 		b.WatchesRawSource(r.on(kind, ownerOf))
 	}
-	if r.options.Platform == nil {
-		b.WatchesRawSource(r.on(&corev1.ConfigMap{}, r.gatewaysUsing))
+	for _, kind := range r.settingsKinds() {
+		b.WatchesRawSource(r.on(kind, r.gatewaysUsing))
 	}
 	return b.Complete(health.track(r))
 }

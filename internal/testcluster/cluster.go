@@ -31,6 +31,9 @@ type Cluster struct {
 	client.Client
 	Config *rest.Config
 	env    *envtest.Environment
+	// standard starts the path of each of the Gateway API's CRDs.
+	standard string
+	routes   sync.Once
 }
 
 var (
@@ -88,7 +91,7 @@ func Start() (*Cluster, error) {
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
 		Set("service-cluster-ip-range", "10.96.0.0/16")
 
-	cluster := &Cluster{env: env}
+	cluster := &Cluster{env: env, standard: standard}
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientscheme.AddToScheme(scheme), gatewayv1.Install(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
@@ -100,6 +103,25 @@ func Start() (*Cluster, error) {
 		return nil, errors.Join(err, env.Stop())
 	}
 	return cluster, nil
+}
+
+// InstallRoutes adds the other CRDs of the standard channel, once.
+func (c *Cluster) InstallRoutes(t testing.TB) {
+	t.Helper()
+	c.routes.Do(func() {
+		c.Install(t, "httproutes", "grpcroutes", "tlsroutes", "tcproutes", "udproutes", "listenersets", "backendtlspolicies", "referencegrants")
+	})
+}
+
+// Install adds CRDs of the standard channel.
+func (c *Cluster) Install(t testing.TB, resources ...string) {
+	t.Helper()
+	options := envtest.CRDInstallOptions{MaxTime: Patience, ErrorIfPathMissing: true}
+	for _, resource := range resources {
+		options.Paths = append(options.Paths, c.standard+"_"+resource+".yaml")
+	}
+	_, err := envtest.InstallCRDs(c.Config, options)
+	Must(t, err)
 }
 
 // Stop ends the cluster's processes.

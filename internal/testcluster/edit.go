@@ -2,11 +2,25 @@ package testcluster
 
 import (
 	"reflect"
+	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 )
+
+// Put creates or changes the objects of a YAML text, in a namespace.
+func (c *Cluster) Put(t testing.TB, namespace, text string) {
+	t.Helper()
+	for document := range strings.SplitSeq(text, "\n---\n") {
+		object := &unstructured.Unstructured{}
+		Must(t, yaml.Unmarshal([]byte(document), object))
+		object.SetNamespace(namespace)
+		Must(t, c.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("author"), client.ForceOwnership))
+	}
+}
 
 // Read returns the live object of like's kind and name.
 func Read[T client.Object](t testing.TB, c *Cluster, like T) (T, error) {

@@ -53,11 +53,11 @@ func (r *Requests) All() []Request {
 	return slices.Clone(r.seen)
 }
 
-// Writes returns the attempted writes so far, less Events, Leases and access reviews.
+// Writes returns the attempted writes so far, less Events, Leases and reviews.
 func (r *Requests) Writes() []Request {
 	return slices.DeleteFunc(r.All(), func(request Request) bool {
 		return slices.Contains([]string{"get", "list", "watch"}, request.Verb) ||
-			slices.Contains([]string{"events", "leases", "selfsubjectaccessreviews"}, request.Resource)
+			slices.Contains([]string{"events", "leases", "selfsubjectaccessreviews", "tokenreviews"}, request.Resource)
 	})
 }
 

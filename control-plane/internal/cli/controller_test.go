@@ -54,12 +54,13 @@ func install(t *testing.T, cluster *tc.Cluster, watch ...string) release {
 	r := release{Cluster: cluster, namespace: cluster.Namespace(t)}
 	r.permissions = controller.Permissions(controller.Options{
 		Values: types.NamespacedName{Namespace: r.namespace, Name: "gatewright-values"}, Namespaces: watch,
+		Stream:           controller.Stream{Listen: ":9443", Secret: types.NamespacedName{Namespace: r.namespace, Name: "gatewright-ca"}},
 		ExtraPermissions: controller.LeaderElectionPermissions(types.NamespacedName{Namespace: r.namespace, Name: "gatewright"}),
 	})
 	r.user = cluster.NewUser(t, r.permissions)
 	tc.Must(t, cluster.Create(t.Context(), &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: "gatewright-values"},
-		Data:       map[string]string{helm.ValuesKey: "gateway: {dataplane: custom, custom: {containers: [{name: proxy, image: proxy}]}}"},
+		Data:       map[string]string{helm.ValuesKey: "release: {name: mesh, namespace: " + r.namespace + "}"},
 	}))
 	return r
 }
@@ -99,6 +100,7 @@ func (b binary) namesABadFlag(t *testing.T) {
 		"--namespace=a.b":          `--namespace "a.b"`,
 		"--values-configmap=":      `--values-configmap ""`,
 		"--leader-election-id=a/b": `--leader-election-id "a/b"`,
+		"--stream-address=mesh":    `--stream-address "mesh": write it as host:port`,
 		"--no-such-flag":           "unknown flag: --no-such-flag",
 		"stray":                    `"stray"`,
 		"--kubeconfig=absent":      "absent: no such file",
@@ -185,6 +187,7 @@ func (b binary) handsOver(t *testing.T) {
 
 	standby := b.controller(t, r.user.Config, "--namespace", r.namespace)
 	standby.becomesReady()
+	standby.says("serving the config stream")
 	standby.serves("metrics", "/metrics", `leader_election_master_status{name="gatewright"} 0`)
 	if r.leader(t) != leader || len(standby.lines("Starting workers")) > 0 {
 		t.Error("the standby did not wait for its turn")

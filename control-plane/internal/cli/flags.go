@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"net"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
@@ -18,6 +19,7 @@ type controllerFlags struct {
 	kubeconfig, namespace, values, lease string
 	watch                                []string
 	metrics, probes                      string
+	stream                               controller.Stream
 	logLevel                             string
 	logJSON                              bool
 }
@@ -25,12 +27,15 @@ type controllerFlags struct {
 func (f *controllerFlags) bind(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, then the pod's ServiceAccount)")
-	flags.StringVar(&f.namespace, "namespace", "", "namespace of the ConfigMap and the Lease (default: the pod's or the context's)")
+	flags.StringVar(&f.namespace, "namespace", "", "namespace of the ConfigMap, the Secret and the Lease (default: the pod's or the context's)")
 	flags.StringVar(&f.values, "values-configmap", "gatewright-values", "ConfigMap that holds the Helm values")
 	flags.StringVar(&f.lease, "leader-election-id", "gatewright", "name of the Lease; empty turns leader election off")
 	flags.StringSliceVar(&f.watch, "watch-namespace", nil, "serve only the Gateways of this namespace; repeatable (default: all)")
 	flags.StringVar(&f.metrics, "metrics-address", ":8080", "address of /metrics; 0 turns it off")
 	flags.StringVar(&f.probes, "probe-address", ":8081", "address of /healthz and /readyz; 0 turns them off")
+	flags.StringVar(&f.stream.Listen, "stream-listen", ":9443", "address of the proxies' config stream; 0 turns it off, with the builtin data plane")
+	flags.StringVar(&f.stream.Address, "stream-address", "", "host:port at which proxies reach the stream (default: the chart's Service)")
+	flags.StringVar(&f.stream.Secret.Name, "stream-secret", "gatewright-ca", "Secret in which the controller keeps the stream's CA")
 	flags.StringVar(&f.logLevel, "log-level", "info", "trace, debug, info, warn or error")
 	flags.BoolVar(&f.logJSON, "log-json", false, "log JSON lines")
 }
@@ -44,6 +49,10 @@ func (f controllerFlags) validate() error {
 		}
 	}
 	check("values-configmap", f.values, "ConfigMap", validation.IsDNS1123Subdomain)
+	check("stream-secret", f.stream.Secret.Name, "Secret", validation.IsDNS1123Subdomain)
+	if _, _, err := net.SplitHostPort(f.stream.Address); err != nil && f.stream.Address != "" {
+		errs = append(errs, fmt.Errorf("--stream-address %q: write it as host:port", f.stream.Address))
+	}
 	if f.namespace != "" {
 		check("namespace", f.namespace, "namespace", validation.IsDNS1123Label)
 	}
@@ -73,6 +82,10 @@ func (f controllerFlags) scope() string {
 
 func (f controllerFlags) options() controller.Options {
 	options := controller.Options{Values: types.NamespacedName{Namespace: f.namespace, Name: f.values}, Namespaces: f.watch}
+	if f.stream.Listen != "0" {
+		options.Stream = f.stream
+		options.Stream.Secret.Namespace = f.namespace
+	}
 	if f.lease != "" {
 		options.ExtraPermissions = controller.LeaderElectionPermissions(types.NamespacedName{Namespace: f.namespace, Name: f.lease})
 	}

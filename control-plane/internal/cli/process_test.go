@@ -82,7 +82,8 @@ func (b binary) controller(t *testing.T, config *rest.Config, args ...string) *p
 			ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Impersonate: config.Impersonate.UserName,
 		}},
 	}, path))
-	return b.run(t, slices.Concat([]string{"controller", "--kubeconfig", path, "--metrics-address=127.0.0.1:0", "--probe-address=127.0.0.1:0"}, args)...)
+	ports := []string{"--metrics-address=127.0.0.1:0", "--probe-address=127.0.0.1:0", "--stream-listen=127.0.0.1:0"}
+	return b.run(t, slices.Concat([]string{"controller", "--kubeconfig", path}, ports, args)...)
 }
 
 // lines returns the lines so far that hold all the texts.

@@ -17,6 +17,9 @@ import (
 
 type permission = authorizationv1.ResourceAttributes
 
+// withoutNamespace are the kinds that no Role can grant.
+var withoutNamespace = []string{"gatewayclasses", "namespaces", "customresourcedefinitions", "tokenreviews"}
+
 func TestTheChartGrantsWhatTheControllerNeedsAndNoMore(t *testing.T) {
 	charttest.EachHelm(t, func(t *testing.T, helm string) {
 		for name, options := range map[string]charttest.Options{
@@ -38,7 +41,7 @@ func TestTheChartGrantsWhatTheControllerNeedsAndNoMore(t *testing.T) {
 					t.Errorf("the controller does not need %+v", p)
 				}
 				for _, p := range grants {
-					if options.Values != "" && p.Namespace == "" && p.Resource != "gatewayclasses" {
+					if options.Values != "" && p.Namespace == "" && !slices.Contains(withoutNamespace, p.Resource) {
 						t.Errorf("%+v is cluster-wide", p)
 					}
 				}

@@ -1,0 +1,103 @@
+package feed
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/gatewright/gatewright/control-plane/translate"
+	"github.com/gatewright/gatewright/gateways"
+)
+
+const (
+	maxFetches   = 8
+	fetchTimeout = 5 * time.Second
+	refetchAfter = 2 * time.Second
+)
+
+// noteChanges marks the used Secrets and ConfigMaps that must be read again.
+func (f *Feed) noteChanges(b batch) {
+	if b.reset {
+		maps.Copy(f.stale, f.read)
+	}
+	for ref := range b.changed {
+		if _, read := f.read[ref]; read {
+			f.stale[ref] = struct{}{}
+		}
+	}
+}
+
+// fetch gives the translator what it needs, and leaves in f.stale what could
+// not be read. For those, the translator keeps the version that it has.
+func (f *Feed) fetch(ctx context.Context) {
+	failed := map[translate.Ref]struct{}{}
+	for {
+		for _, ref := range f.translator.Needs() {
+			f.stale[ref] = struct{}{}
+		}
+		maps.DeleteFunc(f.stale, func(ref translate.Ref, _ struct{}) bool {
+			if !f.translator.Uses(ref) {
+				delete(f.read, ref)
+				return true
+			}
+			_, tried := failed[ref]
+			return tried
+		})
+		refs := slices.Collect(maps.Keys(f.stale))
+		if len(refs) == 0 {
+			f.stale = failed
+			return
+		}
+		clear(f.stale)
+
+		objects, errs := make([]gateways.Object, len(refs)), make([]error, len(refs))
+		var group errgroup.Group
+		group.SetLimit(maxFetches)
+		for i, ref := range refs {
+			group.Go(func() error { objects[i], errs[i] = f.get(ctx, ref); return nil })
+		}
+		_ = group.Wait() // Each has its own error.
+		for i, ref := range refs {
+			if errs[i] != nil {
+				failed[ref] = struct{}{}
+				logr.FromContextOrDiscard(ctx).Error(errs[i], "could not read what a Gateway refers to; trying again", "object", ref)
+				continue
+			}
+			f.read[ref] = struct{}{}
+			f.set(ref, objects[i])
+		}
+	}
+}
+
+// get returns nil for an object that does not exist, or is out of our reach.
+func (f *Feed) get(ctx context.Context, ref translate.Ref) (gateways.Object, error) {
+	if len(f.options.Namespaces) > 0 && !slices.Contains(f.options.Namespaces, ref.Namespace) {
+		return nil, nil
+	}
+	// The Gateway API allows names that no object can have, and that no URL can hold.
+	if len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	kind := fetched[ref.Kind]
+	object := kind.empty()
+	transient := func(err error) bool { return ctx.Err() == nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) }
+	err := retry.OnError(wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Steps: 4}, transient, func() error {
+		return f.core[""].Get().Namespace(ref.Namespace).Resource(kind.resource.Resource).Name(ref.Name).Do(ctx).Into(object)
+	})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	object.SetManagedFields(nil)
+	object.SetAnnotations(nil)
+	return object, err
+}

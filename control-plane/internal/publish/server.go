@@ -1,0 +1,112 @@
+package publish
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gatewright/gatewright/data-plane/routing"
+	"github.com/gatewright/gatewright/data-plane/routing/stream"
+)
+
+const (
+	// maxReviews keeps a flood of bad tokens from reaching the API server.
+	maxReviews    = 8
+	reviewTimeout = 10 * time.Second
+)
+
+// Server streams a Hub's Configs to the proxies that prove whose they are.
+type Server struct {
+	Hub         *Hub
+	Certificate func() (*tls.Certificate, error)
+	// Client reviews tokens.
+	Client client.Writer
+	// Owner returns the Gateway whose own ServiceAccount this is. Its error goes to the proxy.
+	Owner func(ctx context.Context, account types.NamespacedName, uid types.UID) (client.Object, error)
+	// Refused hears what a Gateway's proxy could not serve.
+	Refused func(ctx context.Context, gateway client.Object, refusal string)
+
+	Connected prometheus.Gauge
+	// Denied counts the connections that got nothing.
+	Denied prometheus.Counter
+}
+
+// Serve runs until ctx ends, and closes the listener.
+func (s Server) Serve(ctx context.Context, listener net.Listener) error {
+	log, reviews := logr.FromContextOrDiscard(ctx), semaphore.NewWeighted(maxReviews)
+	server := stream.NewServer(s.Certificate, func(ctx context.Context, token string, send stream.Send) error {
+		ctx = logr.NewContext(ctx, log)
+		gateway, err := s.admit(ctx, reviews, token)
+		if err != nil {
+			s.Denied.Inc()
+			log.V(1).Info("denied a proxy", "reason", err)
+			return err
+		}
+		s.Connected.Inc()
+		defer s.Connected.Dec()
+		return s.Hub.Follow(ctx, gateway.GetUID(), func(config routing.Config, whole bool) error {
+			refusal, err := send(stream.Update{Whole: whole, Config: config})
+			if refusal != "" {
+				s.Refused(ctx, gateway, refusal)
+			}
+			return err
+		})
+	})
+	// No grace is owed: a proxy keeps its routes, and finds another replica.
+	defer context.AfterFunc(ctx, server.Stop)()
+	if err := server.Serve(listener); ctx.Err() == nil {
+		return fmt.Errorf("serving the config stream: %w", err)
+	}
+	return nil
+}
+
+func (s Server) admit(ctx context.Context, reviews *semaphore.Weighted, token string) (client.Object, error) {
+	if token == "" {
+		return nil, status.Error(codes.Unauthenticated, "no token was sent")
+	}
+	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
+	defer cancel()
+	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{stream.Audience}}}
+	err := reviews.Acquire(ctx, 1)
+	if err == nil {
+		err = s.Client.Create(ctx, review)
+		reviews.Release(1)
+	}
+	if err != nil {
+		logr.FromContextOrDiscard(ctx).Error(err, "could not review a proxy's token")
+		return nil, status.Error(codes.Unavailable, "the controller could not review the token; see its log")
+	}
+	account, err := accountOf(review.Status)
+	if err != nil {
+		return nil, status.Error(codes.Unauthenticated, err.Error())
+	}
+	gateway, err := s.Owner(ctx, account, types.UID(review.Status.User.UID))
+	if err != nil {
+		return nil, status.Error(codes.PermissionDenied, err.Error())
+	}
+	return gateway, nil
+}
+
+func accountOf(review authenticationv1.TokenReviewStatus) (types.NamespacedName, error) {
+	name, isAccount := strings.CutPrefix(review.User.Username, "system:serviceaccount:")
+	// An authenticator that knows nothing of audiences answers with the API server's own.
+	if !review.Authenticated || !isAccount || !slices.Contains(review.Audiences, stream.Audience) {
+		return types.NamespacedName{}, errors.New("the token is not a live ServiceAccount's for the audience " + stream.Audience)
+	}
+	namespace, name, _ := strings.Cut(name, ":")
+	return types.NamespacedName{Namespace: namespace, Name: name}, nil
+}
