@@ -3,10 +3,8 @@ package translate
 import (
 	"cmp"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
-	"unicode"
 
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -121,15 +119,10 @@ func (b *ruleBuilder) pathChange(spec *gatewayv1.HTTPPathModifier) *routing.Path
 	default:
 		b.refuse("path modifier %s is not supported; use ReplaceFullPath or ReplacePrefixMatch", spec.Type)
 	}
-	if change.Value != "" && !isPath(change.Value) {
-		b.refuse("%q is not a path; start it with /, and percent-encode any space, %%, ? or #", change.Value)
+	if change.Value != "" {
+		b.checkPath(change.Value)
 	}
 	return change
-}
-
-func isPath(text string) bool {
-	_, err := url.PathUnescape(text)
-	return err == nil && strings.HasPrefix(text, "/") && !strings.ContainsAny(text, " ?#") && !strings.ContainsFunc(text, unicode.IsControl)
 }
 
 // mirror gives none for a backend that does not resolve, which leaves the rule in service.

@@ -2,10 +2,12 @@ package translate
 
 import (
 	"cmp"
+	"net/url"
 	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strings"
+	"unicode"
 
 	"golang.org/x/net/http/httpguts"
 	"k8s.io/utils/ptr"
@@ -25,7 +27,11 @@ func (b *ruleBuilder) httpMatch(spec gatewayv1.HTTPRouteMatch) routing.Match {
 	path := ptr.Deref(spec.Path, gatewayv1.HTTPPathMatch{})
 	kind, value := ptr.Deref(path.Type, gatewayv1.PathMatchPathPrefix), ptr.Deref(path.Value, "/")
 	switch {
+	case kind == gatewayv1.PathMatchExact:
+		b.checkPath(value)
+		match.Path = routing.Text{Value: value}
 	case kind == gatewayv1.PathMatchPathPrefix:
+		b.checkPath(value)
 		match.Path = routing.Text{Comparison: routing.Prefix, Value: cmp.Or(strings.TrimSuffix(value, "/"), "/")}
 	case value == "":
 		// In the model that would match every path.
@@ -129,6 +135,13 @@ func (b *ruleBuilder) text(kind, value string) routing.Text {
 		b.refuse("match type %s is not supported; use %s or %s", kind, exactMatch, regexpMatch)
 	}
 	return routing.Text{}
+}
+
+func (b *ruleBuilder) checkPath(path string) {
+	decoded, err := url.PathUnescape(path)
+	if err != nil || !strings.HasPrefix(path, "/") || strings.ContainsAny(path, " ?#") || strings.ContainsFunc(decoded, unicode.IsControl) {
+		b.refuse("%q is not a path; start it with /, percent-encode any space, %%, ? or #, and leave out control characters", path)
+	}
 }
 
 func (b *ruleBuilder) checkHeaderName(name string) {

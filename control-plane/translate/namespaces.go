@@ -2,7 +2,6 @@ package translate
 
 import (
 	"errors"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,12 +33,9 @@ func newScope(home string, from gatewayv1.FromNamespaces, selector *metav1.Label
 	case gatewayv1.NamespacesFromSame:
 		return scope{only: home}, nil
 	case gatewayv1.NamespacesFromSelector:
-		if selector == nil {
-			return scope{}, fmt.Errorf("from is %s, so set a selector", from)
-		}
 		// The error is not shown: of several faults in matchLabels it names one at random.
 		parsed, err := metav1.LabelSelectorAsSelector(selector)
-		if err != nil {
+		if err != nil || selector == nil {
 			return scope{}, errInvalidSelector
 		}
 		return scope{selector: parsed}, nil
@@ -47,7 +43,7 @@ func newScope(home string, from gatewayv1.FromNamespaces, selector *metav1.Label
 	return scope{}, nil
 }
 
-var errInvalidSelector = errors.New("the selector is not a valid label selector; check its keys, operators and values")
+var errInvalidSelector = errors.New("the selector is missing or invalid; check its keys, operators and values")
 
 func (t *Translator) inScope(s scope, namespace string) bool {
 	if s.selector == nil {

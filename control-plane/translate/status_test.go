@@ -143,9 +143,39 @@ status: {conditions: [{type: Accepted, status: "True"}]}`).settle()
 	}
 }
 
+func TestAListenerSetMovesBetweenGatewaysWithItsRoutes(t *testing.T) {
+	const gateway = `{kind: Gateway, metadata: {name: %s}, spec: {gatewayClassName: ours, allowedListeners: {namespaces: {from: Same}}}}`
+	const set = `{kind: ListenerSet, metadata: {name: set}, spec: {parentRef: {name: %s}, listeners: [{name: web, port: 80, protocol: HTTP}]}}`
+	c := newCluster(t).apply(fmt.Sprintf(gateway, "from")).apply(fmt.Sprintf(gateway, "to")).apply(fmt.Sprintf(set, "from")).
+		apply(routeYAML(0, "set, kind: ListenerSet")).settle()
+
+	// The new Gateway is translated first, so the old one must not take the ListenerSet back.
+	c.apply(fmt.Sprintf(gateway, "to")).apply(fmt.Sprintf(set, "to")).settle()
+	from, to := c.served["shop/from"].Config, c.served["shop/to"].Config
+	if from.Len() != 0 || len(to.Listeners) != 1 || len(to.Routes) != 1 {
+		t.Errorf("the old Gateway has %+v, and the new one %+v", from, to)
+	}
+}
+
+const policyYAML = `{kind: BackendTLSPolicy, metadata: {name: p},
+ spec: {targetRefs: [{group: "", kind: Service, name: s0}], validation: {hostname: a, wellKnownCACertificates: System}}}`
+
+func TestBackendsFollowTheGatewaysClientCertificate(t *testing.T) {
+	c := withRoutes(t, 1).apply(policyYAML).settle()
+	presented := func() string { return c.served[edge.String()].Config.Backends["shop/s0:80"].TLS.ClientCertificate }
+
+	c.apply(strings.Replace(gatewayYAML("edge", 2), "spec: {", "spec: {tls: {backend: {clientCertificateRef: {name: site}}}, ", 1)).settle()
+	if got := presented(); got != "shop/site" {
+		t.Errorf("the backend is shown %q, want shop/site", got)
+	}
+	c.remove(shop("Secret", "site"))
+	if c.settle(); presented() != "" {
+		t.Errorf("the backend is still shown %q", presented())
+	}
+}
+
 func TestAPolicyListsNoMoreAncestorsThanItsCRDAllowsAndStillAppliesToAll(t *testing.T) {
-	c := newCluster(t).apply(serviceYAML(0, 80)).apply(`{kind: BackendTLSPolicy, metadata: {name: p},
- spec: {targetRefs: [{group: "", kind: Service, name: s0}], validation: {hostname: a, wellKnownCACertificates: System}}}`)
+	c := newCluster(t).apply(serviceYAML(0, 80)).apply(policyYAML)
 	for i := range 20 {
 		name := fmt.Sprint("g", i)
 		c.apply(gatewayYAML(name, 1)).apply(strings.Replace(routeYAML(0, name), "name: r0", "name: "+name, 1)).settle()

@@ -110,7 +110,7 @@ func (t *Translator) put(ref Ref, object gateways.Object) {
 
 // as gives nil for an object that is nil, or of another API's kind of the same name.
 func as[T gateways.Object](object runtime.Object) T {
-	typed, _ := object.(T) //nolint:errcheck // the zero value is the answer
+	typed, _ := object.(T)
 	return typed
 }
 

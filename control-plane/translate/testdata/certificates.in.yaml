@@ -7,6 +7,7 @@ spec:
   - {name: half, port: 443, protocol: HTTPS, hostname: half.test, tls: {certificateRefs: [{name: good}, {name: absent}]}}
   - {name: mismatch, port: 443, protocol: HTTPS, hostname: mismatch.test, tls: {certificateRefs: [{name: mismatch}]}}
   - {name: garbage, port: 443, protocol: HTTPS, hostname: garbage.test, tls: {certificateRefs: [{name: garbage}]}}
+  - {name: corrupt, port: 443, protocol: HTTPS, hostname: corrupt.test, tls: {certificateRefs: [{name: corrupt}]}}
   - {name: forbidden, port: 443, protocol: HTTPS, hostname: forbidden.test, tls: {certificateRefs: [{name: private, namespace: vault}]}}
   - {name: kind, port: 443, protocol: HTTPS, hostname: kind.test, tls: {certificateRefs: [{name: good, kind: ConfigMap}]}}
   - {name: none, port: 443, protocol: HTTPS, hostname: none.test, tls: {certificateRefs: []}}
@@ -31,6 +32,10 @@ stringData: {tls.crt: <cert good>, tls.key: <key other>}
 kind: Secret
 metadata: {name: garbage}
 stringData: {tls.crt: hunter2, tls.key: hunter2}
+---
+kind: Secret
+metadata: {name: corrupt}
+stringData: {tls.crt: "<cert good>-----BEGIN CERTIFICATE-----\naHVudGVyMg==\n-----END CERTIFICATE-----\n", tls.key: <key good>}
 ---
 kind: Secret
 metadata: {name: unused}

@@ -8,6 +8,11 @@ configs:
         chain: <cert shared>
         key: <key shared>
     listeners:
+      corrupt:
+        hostname: corrupt.test
+        name: corrupt
+        port: 443
+        protocol: HTTPS
       forbidden:
         hostname: forbidden.test
         name: forbidden
@@ -64,6 +69,7 @@ configs:
         protocol: HTTPS
 fetched:
 - Secret shop/absent
+- Secret shop/corrupt
 - Secret shop/garbage
 - Secret shop/good
 - Secret shop/mismatch
@@ -72,7 +78,15 @@ statuses:
   Gateway shop/edge:
     conditions:
     - 'ResolvedRefs=False (ListenersNotResolved) See the ResolvedRefs condition of
-      these listeners: half, mismatch, garbage, forbidden, kind, none'
+      these listeners: half, mismatch, garbage, corrupt, forbidden, kind, none'
+    listener corrupt:
+    - 0 of [HTTPRoute GRPCRoute]
+    - Accepted=True
+    - Conflicted=False
+    - ResolvedRefs=False (InvalidCertificateRef) Secret shop/corrupt has a malformed
+      certificate in tls.crt; replace it
+    - Programmed=False (Invalid) No certificate is valid, so every handshake is refused;
+      see ResolvedRefs
     listener forbidden:
     - 0 of [HTTPRoute GRPCRoute]
     - Accepted=True

@@ -32,6 +32,7 @@ spec:
     filters: [{type: ResponseHeaderModifier, responseHeaderModifier: {add: [{name: content-length, value: "1"}]}}]
   - matches: [{path: {value: /query}}]
     filters: [{type: URLRewrite, urlRewrite: {path: {type: ReplaceFullPath, replaceFullPath: "/a?b"}}}]
+  - matches: [{path: {value: /nul%00}}, {path: {type: Exact, value: /nul%00}}]
   - matches: [{path: {value: /experimental}}]
     retry: {attempts: 2}
     sessionPersistence: {sessionName: s}

@@ -105,8 +105,10 @@ statuses:
       spec.rules[3]: the value of header "Token" has a line break or another control
       character; remove it. spec.rules[4]: header "content-length" frames the message,
       and cannot be given a value; remove it from the filter. spec.rules[5]: "/a?b"
-      is not a path; start it with /, and percent-encode any space, %, ? or #. spec.rules[6]:
-      retry is not supported; remove it. spec.rules[6]: sessionPersistence is not
+      is not a path; start it with /, percent-encode any space, %, ? or #, and leave
+      out control characters. spec.rules[6]: "/nul%00" is not a path; start it with
+      /, percent-encode any space, %, ? or #, and leave out control characters. spec.rules[7]:
+      retry is not supported; remove it. spec.rules[7]: sessionPersistence is not
       supported; remove it'
   HTTPRoute shop/unchecked:
     Gateway edge:

@@ -57,7 +57,7 @@ statuses:
     - Accepted=True
     - Conflicted=False
     - 'ResolvedRefs=False (UnsupportedValue) allowedRoutes.namespaces admits no route:
-      the selector is not a valid label selector; check its keys, operators and values'
+      the selector is missing or invalid; check its keys, operators and values'
     listener twin-a:
     - 1 of [HTTPRoute GRPCRoute]
     - Accepted=False (HostnameConflict) Listener twin-b has the same port and hostname;
