@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gatewright/gatewright/gateways"
+	"github.com/gatewright/gatewright/gateways/custom"
 	"github.com/gatewright/gatewright/internal/testcluster"
 )
 
@@ -52,4 +53,13 @@ func TestSecurityDefaultsFillOnlyWhatAContainerLeavesOpen(t *testing.T) {
 			equal(t, container.Name+" with "+given, container.SecurityContext, parse[*corev1.SecurityContext](t, "{"+want+"}"))
 		}
 	}
+}
+
+func TestTheImageSettingReplacesOnlyTheFirstContainersImage(t *testing.T) {
+	in := gateways.Input{
+		Gateway: gateway("edge", "mesh"), Dataplane: custom.New(), Global: gateways.Global{ImageRegistry: "mirror.example"},
+		Settings: parse[gateways.Settings](t, `{image: "corp/proxy:2", custom: {containers: [{name: a, image: corp/proxy}, {name: b, image: corp/logs}]}}`),
+	}
+	containers := build(t, in).Deployment.Spec.Template.Spec.Containers
+	equal(t, "images", []string{containers[0].Image, containers[1].Image}, []string{"mirror.example/corp/proxy:2", "mirror.example/corp/logs"})
 }

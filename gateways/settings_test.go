@@ -13,6 +13,8 @@ import (
 
 const everySetting = `
 dataplane: custom
+image: proxy:2
+builtin: {accessLog: true}
 imagePullSecrets: [class]
 replicas: 3
 resources: {requests: {cpu: 100m}, limits: {memory: 1Gi}}

@@ -181,7 +181,7 @@ func TestConsulValuesAndAnOlderManifestGiveBothImagesAndTheSecret(t *testing.T) 
 	manifest, err2 := os.ReadFile("../../helm/testdata/consul-gateway.yaml")
 	var gateway unstructured.Unstructured
 	f.must(errors.Join(err1, err2, yaml.Unmarshal(manifest, &gateway)))
-	f.writeValues(string(values))
+	f.writeValues(string(values) + "\nrelease: {name: mesh, namespace: mesh}")
 	gateway.SetNamespace(f.team)
 	f.must(unstructured.SetNestedField(gateway.Object, f.class, "spec", "gatewayClassName"))
 	f.must(f.Create(t.Context(), &gateway))
