@@ -1,0 +1,95 @@
+package main
+
+import (
+	"crypto/x509"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+const caVariable = "GATEWRIGHT_CONTROLLER_CA"
+
+type settings struct {
+	controller, controllerCA, tokenFile string
+	adminAddress, bindAddress           string
+	logLevel                            hclog.Level
+	logJSON, accessLog, version         bool
+	trustedProxies                      []netip.Prefix
+	maxConnections                      int
+	drainDelay, drainTimeout            time.Duration
+}
+
+// parse returns flag.ErrHelp once it has written the help.
+func parse(args []string, controllerCA string, help io.Writer) (settings, error) {
+	s := settings{controllerCA: controllerCA, logLevel: hclog.Info}
+	flags := flag.NewFlagSet("gatewright-proxy", flag.ContinueOnError)
+	flags.StringVar(&s.controller, "controller", "", "the controller's `host:port`; its CA certificate is the PEM in $"+caVariable)
+	flags.StringVar(&s.tokenFile, "token-file", "", "the `file` with the ServiceAccount token that identifies this Gateway")
+	flags.StringVar(&s.adminAddress, "admin-address", ":19001", "where to serve /readyz, /healthz and /metrics")
+	flags.StringVar(&s.bindAddress, "bind-address", "", "the `host` that listeners bind (default all)")
+	flags.Func("log-level", "the `level`: trace, debug, info, warn or error (default info)", s.setLogLevel)
+	flags.BoolVar(&s.logJSON, "log-json", false, "log in JSON")
+	flags.BoolVar(&s.accessLog, "access-log", false, "write a JSON line to standard output for each request or connection")
+	flags.Func("trusted-proxies", "comma-separated `CIDRs` of the clients whose X-Forwarded-* and Forwarded headers are believed", s.addTrustedProxies)
+	flags.IntVar(&s.maxConnections, "max-connections", 0, "the most client connections (default 10000, or fewer under a memory limit)")
+	flags.DurationVar(&s.drainDelay, "drain-delay", 5*time.Second, "how long to keep accepting connections after SIGTERM")
+	flags.DurationVar(&s.drainTimeout, "drain-timeout", 20*time.Second, "how long to wait for open connections after that")
+	flags.BoolVar(&s.version, "version", false, "print the version")
+	flags.SetOutput(io.Discard)
+	err := flags.Parse(args)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Fprintln(help, "gatewright-proxy carries one Gateway's traffic, as the controller configures it.")
+		flags.SetOutput(help)
+		flags.PrintDefaults()
+	case err != nil || s.version:
+	case flags.NArg() > 0:
+		err = fmt.Errorf("unexpected argument %q: there are only flags", flags.Arg(0))
+	default:
+		err = s.check()
+	}
+	return s, err
+}
+
+func (s *settings) check() error {
+	if _, _, err := net.SplitHostPort(s.controller); err != nil {
+		return fmt.Errorf("--controller must be host:port, not %q", s.controller)
+	}
+	if _, _, err := net.SplitHostPort(s.bindAddress); err == nil {
+		return fmt.Errorf("--bind-address must be a host with no port, not %q", s.bindAddress)
+	}
+	switch {
+	case s.tokenFile == "":
+		return errors.New("--token-file is required")
+	case !x509.NewCertPool().AppendCertsFromPEM([]byte(s.controllerCA)):
+		return errors.New(caVariable + " must hold the controller's CA certificate, in PEM")
+	case s.maxConnections < 0 || s.drainDelay < 0 || s.drainTimeout < 0:
+		return errors.New("--max-connections, --drain-delay and --drain-timeout cannot be negative")
+	}
+	return nil
+}
+
+func (s *settings) setLogLevel(name string) error {
+	if s.logLevel = hclog.LevelFromString(name); s.logLevel == hclog.NoLevel {
+		return errors.New("use trace, debug, info, warn or error")
+	}
+	return nil
+}
+
+func (s *settings) addTrustedProxies(list string) error {
+	for _, item := range strings.Fields(strings.ReplaceAll(list, ",", " ")) {
+		prefix, err := netip.ParsePrefix(item)
+		if err != nil {
+			return fmt.Errorf("%q is not a CIDR such as 10.0.0.0/8", item)
+		}
+		s.trustedProxies = append(s.trustedProxies, prefix)
+	}
+	return nil
+}

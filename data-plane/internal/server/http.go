@@ -1,0 +1,82 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+const (
+	// httpIdleTimeout outlasts the minute that cloud load balancers commonly keep a connection for.
+	httpIdleTimeout = 120 * time.Second
+	maxHeaderBytes  = 64 << 10
+	maxStreams      = 250
+	// A stream's window is a fraction of its connection's, so that one stalled upload does not stop the others.
+	streamWindow     = 256 << 10
+	connectionWindow = 1 << 20
+)
+
+// startHTTP starts the one http.Server, which all ports share.
+func (s *Server) startHTTP() {
+	s.http = &http.Server{
+		Handler:           s.handler,
+		Protocols:         new(http.Protocols),
+		ReadHeaderTimeout: s.options.HeaderTimeout,
+		IdleTimeout:       httpIdleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10, WriteByteTimeout: httpIdleTimeout,
+			MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow,
+		},
+		// Clients can cause most of these at will.
+		ErrorLog:    s.log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
+		ConnContext: s.connContext,
+	}
+	s.http.Protocols.SetHTTP1(true)
+	s.http.Protocols.SetHTTP2(true)
+	s.http.Protocols.SetUnencryptedHTTP2(true)
+	s.handoff = &handoff{conns: make(chan net.Conn)}
+	s.handoff.ctx, s.handoff.cancel = context.WithCancel(s.ctx)
+	go s.http.Serve(s.handoff) //nolint:errcheck // It ends only when the handoff is closed.
+}
+
+func (s *Server) connContext(ctx context.Context, accepted net.Conn) context.Context {
+	if secure, ok := accepted.(*tls.Conn); ok {
+		accepted = secure.NetConn()
+	}
+	c := accepted.(*conn) //nolint:errcheck // The handoff carries nothing else.
+	from, _ := netip.ParseAddrPort(c.RemoteAddr().String())
+	return s.handler.WithClient(ctx, &c.session, from.Addr())
+}
+
+// handoff is the net.Listener through which the http.Server gets the connections that turn out to be HTTP.
+type handoff struct {
+	conns  chan net.Conn
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+func (h *handoff) give(c net.Conn) {
+	select {
+	case h.conns <- c:
+	case <-h.ctx.Done():
+		_ = c.Close()
+	}
+}
+
+func (h *handoff) Accept() (net.Conn, error) {
+	select {
+	case c := <-h.conns:
+		return c, nil
+	case <-h.ctx.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (h *handoff) Close() error   { h.cancel(); return nil }
+func (h *handoff) Addr() net.Addr { return &net.TCPAddr{} }

@@ -1,0 +1,187 @@
+// Package server is the proxy: it opens the ports that the configuration
+// names, serves their protocols, and drains them at the end.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/gatewright/gatewright/data-plane/internal/httpproxy"
+	"github.com/gatewright/gatewright/data-plane/internal/table"
+	"github.com/gatewright/gatewright/data-plane/internal/telemetry"
+	"github.com/gatewright/gatewright/data-plane/internal/upstream"
+	"github.com/gatewright/gatewright/data-plane/routing/stream"
+)
+
+const (
+	// DefaultMaxConnections applies when Options gives none.
+	DefaultMaxConnections = 10000
+	// maxProblems keeps an acknowledgement short.
+	maxProblems = 20
+	// settle lets the connections that were accepted last send their request before HTTP shuts down.
+	settle = time.Second
+)
+
+// Options configures a Server. Zero values are the defaults.
+type Options struct {
+	Log hclog.Logger
+	// AccessLog receives JSON lines, if it is set.
+	AccessLog io.Writer
+	// BindAddress is the host that listeners bind. The default is all.
+	BindAddress    string
+	TrustedProxies []netip.Prefix
+	// MaxConnections bounds clients' TCP connections over all ports.
+	MaxConnections int
+	// MaxUDPSessions bounds the sessions of each UDP port. The default is 4096.
+	MaxUDPSessions int
+	// HeaderTimeout bounds the wait for a TLS handshake, and for a request's headers. The default is 10 seconds.
+	HeaderTimeout time.Duration
+	// UDPIdleTimeout ends a silent session. The default is a minute.
+	UDPIdleTimeout time.Duration
+}
+
+// Server serves one Gateway.
+type Server struct {
+	options     Options
+	log         hclog.Logger
+	metrics     *telemetry.Metrics
+	accessLog   *telemetry.AccessLog
+	pool        *upstream.Pool
+	table       *table.Table
+	handler     *httpproxy.Handler
+	http        *http.Server
+	handoff     *handoff
+	connections *connections
+	// ctx ends when the Server is closed.
+	ctx                  context.Context
+	cancel               context.CancelFunc
+	configured, draining atomic.Bool
+
+	// mu serialises changes. Traffic never takes it.
+	mu       sync.Mutex
+	sockets  map[table.Port]io.Closer
+	unbound  map[table.Port]error
+	stopped  bool
+	reported string
+}
+
+// New returns a Server with no ports yet. It must be closed.
+func New(options Options) *Server {
+	options.MaxConnections = cmp.Or(options.MaxConnections, DefaultMaxConnections)
+	options.MaxUDPSessions = cmp.Or(options.MaxUDPSessions, 4096)
+	options.HeaderTimeout = cmp.Or(options.HeaderTimeout, 10*time.Second)
+	options.UDPIdleTimeout = cmp.Or(options.UDPIdleTimeout, time.Minute)
+	s := &Server{
+		options: options, log: cmp.Or(options.Log, hclog.NewNullLogger()),
+		metrics: telemetry.NewMetrics(), accessLog: telemetry.NewAccessLog(options.AccessLog),
+		sockets: map[table.Port]io.Closer{},
+	}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.pool = upstream.NewPool(s.log)
+	s.table = table.New(s.pool, s.metrics)
+	s.connections = newConnections(options.MaxConnections, s.metrics)
+	s.handler = httpproxy.New(httpproxy.Options{
+		Table: s.table, Metrics: s.metrics, AccessLog: s.accessLog, Log: s.log, TrustedProxies: options.TrustedProxies,
+	})
+	s.startHTTP()
+	go s.rebind()
+	return s
+}
+
+// Apply serves an update. Its error names all that cannot be served, from this update or an earlier one.
+func (s *Server) Apply(update stream.Update) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.table.Apply(update.Config, update.Whole)
+	s.metrics.ConfigUpdates.Inc()
+	s.log.Debug("applied an update", "whole", update.Whole, "entries", update.Config.Len())
+	s.bind()
+	if update.Whole && !s.configured.Swap(true) {
+		s.log.Info("configured", "ports", len(s.sockets), "routes", len(update.Config.Routes))
+	}
+	return s.report()
+}
+
+func (s *Server) report() error {
+	problems := append(s.portProblems(), s.table.Problems()...)
+	s.metrics.ConfigProblems.Set(float64(len(problems)))
+	if more := len(problems) - maxProblems; more > 0 {
+		problems = append(problems[:maxProblems], fmt.Sprintf("and %d more", more))
+	}
+	before := s.reported
+	if s.reported = strings.Join(problems, "; "); s.reported == "" {
+		return nil
+	}
+	if s.reported != before {
+		s.log.Error("part of the configuration cannot be served", "problems", s.reported)
+	}
+	return errors.New(s.reported)
+}
+
+// Lost notes that the controller cannot be reached. Traffic is not affected.
+func (s *Server) Lost(cause error) {
+	s.metrics.ControllerLosses.Inc()
+	s.log.Warn("no connection to the controller; will try again", "configured", s.configured.Load(), "error", cause)
+}
+
+// Admin serves /healthz, /readyz and /metrics.
+func (s *Server) Admin() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", s.metrics)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		switch {
+		case s.draining.Load():
+			http.Error(w, "draining", http.StatusServiceUnavailable)
+		case !s.configured.Load():
+			http.Error(w, "waiting for the controller's first configuration", http.StatusServiceUnavailable)
+		default:
+			fmt.Fprintln(w, "ok")
+		}
+	})
+	return mux
+}
+
+// Drain closes the Server without failing requests. For delay it still accepts
+// connections, since load balancers take a while to notice that it is not
+// ready. Then it waits up to timeout for those that are open.
+func (s *Server) Drain(delay, timeout time.Duration) {
+	defer s.Close()
+	s.draining.Store(true)
+	s.handler.Drain()
+	s.log.Info("draining", "delay", delay.String(), "timeout", timeout.String())
+	select {
+	case <-time.After(delay):
+	case <-s.ctx.Done():
+	}
+	// A UDP port's replies need its socket, so that stays to the end.
+	s.stop(func(at table.Port) bool { return !at.UDP })
+	ctx, cancel := context.WithTimeout(s.ctx, timeout)
+	defer cancel()
+	// Shutdown closes idle connections, and sends GOAWAY. It knows nothing of WebSockets or TCP.
+	shutdown := time.AfterFunc(settle, func() { _ = s.http.Shutdown(ctx) })
+	defer shutdown.Stop()
+	if open := s.connections.wait(ctx); open > 0 {
+		s.log.Warn("closing the connections that outlasted the drain timeout", "count", open)
+	}
+}
+
+// Close ends all traffic at once.
+func (s *Server) Close() {
+	s.stop(func(table.Port) bool { return true })
+	s.cancel()
+	_ = s.http.Close()
+	s.connections.closeAll()
+	s.pool.Close()
+}

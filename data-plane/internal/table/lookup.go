@@ -1,0 +1,181 @@
+package table
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/gatewright/gatewright/data-plane/internal/filter"
+	"github.com/gatewright/gatewright/data-plane/internal/telemetry"
+	"github.com/gatewright/gatewright/data-plane/internal/upstream"
+	"github.com/gatewright/gatewright/data-plane/routing"
+)
+
+// Why a lookup has no answer.
+var (
+	ErrNoRoute     = errors.New("no route matches")
+	ErrMisdirected = errors.New("this connection cannot serve that host; open another")
+	ErrAmbiguous   = errors.New("the path would match another rule if it were decoded")
+)
+
+// maxName is the longest name that DNS allows.
+const maxName = 253
+
+// Name returns a hostname as lookups want it, or "" if it is too long to be one.
+func Name(hostname string) string {
+	if hostname = strings.TrimSuffix(hostname, "."); len(hostname) > maxName {
+		return ""
+	}
+	return strings.ToLower(hostname)
+}
+
+// Session is what a client's connection settled before its first request.
+type Session struct {
+	Port int32
+	// ServerName is the Name that the client asked for in its TLS handshake.
+	ServerName string
+	// Admitted is the last TLS configuration that the client is known to satisfy. It is nil without TLS.
+	Admitted atomic.Pointer[tls.Config]
+}
+
+// Request is an HTTP request to look up.
+type Request struct {
+	HTTP    *http.Request
+	Session *Session
+	// Host is a Name, with no port.
+	Host string
+	// Path and LoosePath are from urlpath's Normalize and Loose.
+	Path, LoosePath string
+
+	query url.Values
+}
+
+// QueryMattered reports whether the lookup read the request's query.
+func (r *Request) QueryMattered() bool { return r.query != nil }
+
+// Decision is where one request or connection goes.
+type Decision struct {
+	// Route and Filters are never nil.
+	Route   *telemetry.Route
+	Filters *filter.Chain
+	// Backend is nil if the rule has none, or the reference did not resolve.
+	Backend *upstream.Backend
+	// Matched is the length of the path's prefix that selected the rule.
+	Matched int
+	// Timeout is zero for none.
+	Timeout time.Duration
+}
+
+// BackendName is empty if there is no backend.
+func (d Decision) BackendName() string {
+	if d.Backend == nil {
+		return ""
+	}
+	return d.Backend.Name
+}
+
+// Unrouted is the Decision for what no route takes.
+func (t *Table) Unrouted() Decision { return Decision{Route: t.metrics.Unrouted, Filters: filter.None} }
+
+func (t *Table) decide(r *rule) Decision {
+	chosen := r.pick()
+	return Decision{Route: r.route.metrics, Filters: chosen.filters, Backend: t.backends[chosen.backend], Timeout: r.timeout}
+}
+
+// Request decides about an HTTP request.
+func (t *Table) Request(request *Request) (Decision, error) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	shared := t.ports[Port{Number: request.Session.Port}]
+	listener := shared.listener(request.Host)
+	if listener == nil {
+		return t.Unrouted(), ErrNoRoute
+	}
+	if !shared.admits(listener, request) {
+		return t.Unrouted(), ErrMisdirected
+	}
+	m := t.index.request(listener, request, request.Path)
+	if m == nil {
+		return t.Unrouted(), ErrNoRoute
+	}
+	if request.LoosePath != request.Path && !m.encoded {
+		if other := t.index.request(listener, request, request.LoosePath); other == nil || other.rule != m.rule {
+			return t.Unrouted(), ErrAmbiguous
+		}
+	}
+	decision := t.decide(m.rule)
+	decision.Matched = len(m.path)
+	return decision, nil
+}
+
+// admits reports whether the request's connection could be opened to the listener now.
+func (p *port) admits(listener *Listener, request *Request) bool {
+	admitted := request.Session.Admitted.Load()
+	switch {
+	case admitted == nil:
+		return listener.Protocol == routing.HTTP
+	case listener.Protocol != routing.HTTPS || listener.TLS == nil || p.listener(request.Session.ServerName) != listener:
+		return false
+	case admitted == listener.TLS || listener.TLS.ClientAuth != tls.RequireAndVerifyClientCert:
+		return true
+	}
+	// The listener has changed since the handshake, and may no longer trust this client.
+	if upstream.VerifyChain(request.HTTP.TLS.PeerCertificates, listener.TLS.ClientCAs, x509.ExtKeyUsageClientAuth) != nil {
+		return false
+	}
+	request.Session.Admitted.Store(listener.TLS)
+	return true
+}
+
+// Protocol returns how a port's connections begin: TLS stands for HTTPS too. It is empty for a port with no listener.
+func (t *Table) Protocol(at Port) routing.Protocol {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if shared := t.ports[at]; shared != nil {
+		return shared.protocol
+	}
+	return ""
+}
+
+// Connection decides about a connection or a UDP session. The Listener is nil if none takes it.
+func (t *Table) Connection(at Port, serverName string) (*Listener, Decision) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	listener, r := t.connectionRule(at, serverName)
+	if r == nil {
+		return listener, t.Unrouted()
+	}
+	return listener, t.decide(r)
+}
+
+// Reaches reports whether a port's route still leads to an endpoint.
+func (t *Table) Reaches(at Port, address string) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	_, r := t.connectionRule(at, "")
+	return r != nil && slices.ContainsFunc(r.targets, func(share target) bool {
+		backend := t.backends[share.backend]
+		return backend != nil && backend.Has(address)
+	})
+}
+
+func (t *Table) connectionRule(at Port, serverName string) (*Listener, *rule) {
+	listener := t.ports[at].listener(serverName)
+	if listener == nil {
+		return nil, nil
+	}
+	return listener, t.index.connection(listener, serverName)
+}
+
+// Backend returns nil for an unknown key.
+func (t *Table) Backend(key string) *upstream.Backend {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.backends[key]
+}

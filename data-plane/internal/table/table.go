@@ -1,0 +1,230 @@
+// Package table holds a Gateway's configuration in the form that answers
+// "where does this go?", and changes it while traffic flows.
+package table
+
+import (
+	"crypto/tls"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gatewright/gatewright/data-plane/internal/telemetry"
+	"github.com/gatewright/gatewright/data-plane/internal/upstream"
+	"github.com/gatewright/gatewright/data-plane/routing"
+)
+
+// Table is safe for any number of lookups beside one caller of Apply, Ports and Problems.
+//
+// Apply parses and compiles first, and takes the lock only to swap pointers.
+// So a lookup sees all of an update or none of it, and what it returns never changes.
+type Table struct {
+	mu       sync.RWMutex
+	ports    map[Port]*port
+	index    index
+	backends map[string]*upstream.Backend
+	version  atomic.Uint64
+
+	// Lookups do not read the rest.
+	config       routing.Config
+	certificates map[string]*tls.Certificate
+	listeners    map[string]*Listener
+	routes       map[string]*route
+	problems     map[subject]error
+	pool         *upstream.Pool
+	metrics      *telemetry.Metrics
+}
+
+// subject is what a problem is about.
+type subject struct{ kind, key string }
+
+// New returns a Table that serves nothing.
+func New(pool *upstream.Pool, metrics *telemetry.Metrics) *Table {
+	return &Table{
+		ports: map[Port]*port{}, index: newIndex(), backends: map[string]*upstream.Backend{},
+		certificates: map[string]*tls.Certificate{}, listeners: map[string]*Listener{}, routes: map[string]*route{},
+		problems: map[subject]error{}, pool: pool, metrics: metrics,
+	}
+}
+
+// Apply serves a change, or with whole set a whole Config. It leaves alone every
+// entry that is as it was. A route or certificate that cannot be served keeps its previous version.
+func (t *Table) Apply(config routing.Config, whole bool) {
+	change := routing.Config{
+		Listeners:    difference(t.config.Listeners, config.Listeners, whole),
+		Routes:       difference(t.config.Routes, config.Routes, whole),
+		Backends:     difference(t.config.Backends, config.Backends, whole),
+		Certificates: difference(t.config.Certificates, config.Certificates, whole),
+		Endpoints:    difference(t.config.Endpoints, config.Endpoints, whole),
+	}
+	t.config.Apply(change)
+	t.parseCertificates(change)
+	ports, backends, routes := t.preparePorts(change), t.prepareBackends(change), t.prepareRoutes(change)
+
+	t.mu.Lock()
+	swap(t.ports, ports)
+	swap(t.backends, backends)
+	for key, next := range routes {
+		t.index.remove(t.routes[key])
+		t.index.add(next)
+	}
+	t.version.Add(1)
+	t.mu.Unlock()
+
+	swap(t.routes, routes)
+	for key, old := range routes {
+		t.tidyMetrics(old, t.routes[key])
+	}
+	for key, old := range backends {
+		if _, rebuilt := change.Backends[key]; rebuilt && old != nil {
+			old.Retire()
+		}
+	}
+}
+
+// Version changes with each Apply.
+func (t *Table) Version() uint64 { return t.version.Load() }
+
+// Problems names each entry that is not served as configured, whichever update brought it.
+func (t *Table) Problems() []string {
+	var lines []string
+	for about, err := range t.problems {
+		lines = append(lines, fmt.Sprintf("%s %s: %s", about.kind, about.key, strings.ReplaceAll(err.Error(), "\n", ", ")))
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+// note records how an entry fared, and reports whether it is sound.
+func (t *Table) note(kind, key string, err error) bool {
+	if err == nil {
+		delete(t.problems, subject{kind, key})
+	} else {
+		t.problems[subject{kind, key}] = err
+	}
+	return err == nil
+}
+
+// difference returns the entries of next that change something, with nil for a removal.
+func difference[T any](current, next map[string]*T, whole bool) map[string]*T {
+	change := map[string]*T{}
+	for key, entry := range next {
+		if !reflect.DeepEqual(current[key], entry) {
+			change[key] = entry
+		}
+	}
+	if whole {
+		for key := range current {
+			if next[key] == nil {
+				change[key] = nil
+			}
+		}
+	}
+	return change
+}
+
+// swap makes a change to live, and leaves in change what it replaced.
+func swap[K comparable, V any](live, change map[K]*V) {
+	for key, next := range change {
+		change[key] = live[key]
+		if next == nil {
+			delete(live, key)
+		} else {
+			live[key] = next
+		}
+	}
+}
+
+// parseCertificates also adds to the change whatever uses a certificate that is in it.
+func (t *Table) parseCertificates(change routing.Config) {
+	if len(change.Certificates) == 0 {
+		return
+	}
+	for key, spec := range change.Certificates {
+		if spec == nil {
+			delete(t.certificates, key)
+			t.note("certificate", key, nil)
+		} else if pair, err := tls.X509KeyPair([]byte(spec.Chain), []byte(spec.Key)); t.note("certificate", key, err) {
+			t.certificates[key] = &pair
+		}
+	}
+	changed := func(key string) bool { _, ok := change.Certificates[key]; return ok }
+	for key, spec := range t.config.Listeners {
+		if slices.ContainsFunc(spec.Certificates, changed) {
+			change.Listeners[key] = spec
+		}
+	}
+	for key, spec := range t.config.Backends {
+		if spec.TLS != nil && changed(spec.TLS.ClientCertificate) {
+			change.Backends[key] = spec
+		}
+	}
+}
+
+func (t *Table) prepareBackends(change routing.Config) map[string]*upstream.Backend {
+	next := map[string]*upstream.Backend{}
+	for key := range change.Endpoints {
+		next[key] = t.backends[key]
+	}
+	for key, spec := range change.Backends {
+		var err error
+		if next[key] = nil; spec != nil {
+			var client *tls.Certificate
+			if spec.TLS != nil {
+				client = t.certificates[spec.TLS.ClientCertificate]
+			}
+			next[key], err = t.pool.Backend(spec, client)
+		}
+		t.note("backend", key, err)
+	}
+	for key, backend := range next {
+		if backend != nil {
+			var addresses []string
+			if endpoints := t.config.Endpoints[key]; endpoints != nil {
+				addresses = endpoints.Addresses
+			}
+			next[key] = backend.WithEndpoints(addresses, t.backends[key])
+		}
+	}
+	return next
+}
+
+func (t *Table) prepareRoutes(change routing.Config) map[string]*route {
+	next := make(map[string]*route, len(change.Routes))
+	for key, spec := range change.Routes {
+		if spec == nil {
+			next[key] = nil
+			t.note("route", key, nil)
+		} else if compiled, err := compileRoute(key, spec); t.note("route", key, err) {
+			compiled.metrics = t.metrics.Acquire(telemetry.RouteName{Kind: spec.Kind, Namespace: spec.Namespace, Name: spec.Name})
+			next[key] = compiled
+		}
+	}
+	return next
+}
+
+// tidyMetrics keeps series from outliving their route, or its use of their backend.
+func (t *Table) tidyMetrics(old, current *route) {
+	if old == nil {
+		return
+	}
+	t.metrics.Release(old.metrics)
+	if current == nil {
+		return
+	}
+	var names []string
+	for _, rule := range current.Rules {
+		for _, target := range rule.Targets {
+			if backend := t.backends[target.Backend]; backend != nil {
+				names = append(names, backend.Name)
+			}
+		}
+	}
+	current.metrics.Keep(names)
+}
+
+// Ports returns the ports that have a listener.
+func (t *Table) Ports() []Port { return slices.Collect(maps.Keys(t.ports)) }

@@ -1,0 +1,64 @@
+package telemetry
+
+import (
+	"encoding/json"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/gatewright/gatewright/data-plane/routing"
+)
+
+// Access is a line of the access log: a request, a connection or a UDP session.
+// It has no query and no credential, as those often hold secrets.
+type Access struct {
+	Time      time.Time         `json:"time"`
+	Client    string            `json:"client"`
+	Port      int32             `json:"port"`
+	Protocol  string            `json:"protocol"`
+	Method    string            `json:"method,omitempty"`
+	Host      string            `json:"host,omitempty"`
+	Path      string            `json:"path,omitempty"`
+	UserAgent string            `json:"user_agent,omitempty"`
+	Status    int               `json:"status,omitempty"`
+	BytesSent int64             `json:"bytes_sent"`
+	Millis    float64           `json:"duration_ms"`
+	Kind      routing.RouteKind `json:"route_kind,omitempty"`
+	Route     string            `json:"route,omitempty"`
+	Backend   string            `json:"backend,omitempty"`
+	Endpoint  string            `json:"endpoint,omitempty"`
+	Error     string            `json:"error,omitempty"`
+}
+
+// AccessLog writes JSON lines. A nil one writes nothing.
+type AccessLog struct {
+	mu  sync.Mutex
+	out io.Writer
+}
+
+// NewAccessLog returns nil if out is nil.
+func NewAccessLog(out io.Writer) *AccessLog {
+	if out == nil {
+		return nil
+	}
+	return &AccessLog{out: out}
+}
+
+// Write logs what began at access.Time and has just ended.
+func (l *AccessLog) Write(access Access, route *Route, cause error) {
+	if l == nil {
+		return
+	}
+	access.Millis = float64(time.Since(access.Time).Microseconds()) / 1000
+	access.Time = access.Time.UTC()
+	if route.Name != "" {
+		access.Kind, access.Route = route.Kind, route.Namespace+"/"+route.Name
+	}
+	if cause != nil {
+		access.Error = cause.Error()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// A log that cannot be written is no reason to fail traffic.
+	_ = json.NewEncoder(l.out).Encode(access)
+}

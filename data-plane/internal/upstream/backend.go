@@ -1,0 +1,155 @@
+// Package upstream reaches backends: it picks endpoints, remembers which ones
+// fail, and keeps the connections to them.
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/gatewright/gatewright/data-plane/routing"
+)
+
+const (
+	// An endpoint that fails failureLimit times in a row is avoided for avoidFor.
+	// After that, one more failure is enough.
+	failureLimit = 3
+	avoidFor     = 10 * time.Second
+	// maxTries bounds the endpoints that one request or connection is tried on.
+	maxTries = 5
+)
+
+// ErrNoEndpoints says that a backend has no ready endpoint.
+var ErrNoEndpoints = errors.New("the backend has no ready endpoint")
+
+// Backend is a backend with its endpoints at one moment. A change makes a new
+// one, so a request in flight keeps what it started with.
+type Backend struct {
+	*service
+	endpoints []*Endpoint
+}
+
+// service is the part of a Backend that outlives changes to its endpoints.
+type service struct {
+	// Name is namespace/name:port.
+	Name string
+	// H2C says that the backend asked for HTTP/2.
+	H2C bool
+	// Mirrored counts the mirrored requests in flight to it.
+	Mirrored atomic.Int32
+
+	transports *transports
+	log        hclog.Logger
+	turn       atomic.Uint32
+}
+
+// Endpoint is one address of a backend.
+type Endpoint struct {
+	Address    string
+	failures   atomic.Int32
+	avoidUntil atomic.Pointer[time.Time]
+}
+
+func newBackend(spec *routing.Backend, transports *transports, log hclog.Logger) *Backend {
+	s := &service{Name: fmt.Sprintf("%s/%s:%d", spec.Namespace, spec.Name, spec.Port), H2C: spec.H2C, transports: transports, log: log}
+	// Replicas should not all start on the same endpoint.
+	s.turn.Store(rand.Uint32N(1 << 16))
+	return &Backend{service: s}
+}
+
+// WithEndpoints returns b with other endpoints. Those that before has too keep their record of failures.
+func (b *Backend) WithEndpoints(addresses []string, before *Backend) *Backend {
+	known := map[string]*Endpoint{}
+	if before != nil {
+		for _, endpoint := range before.endpoints {
+			known[endpoint.Address] = endpoint
+		}
+	}
+	next := &Backend{service: b.service, endpoints: make([]*Endpoint, len(addresses))}
+	for i, address := range addresses {
+		if next.endpoints[i] = known[address]; next.endpoints[i] == nil {
+			next.endpoints[i] = &Endpoint{Address: address}
+		}
+	}
+	return next
+}
+
+// Has reports whether address is one of the endpoints.
+func (b *Backend) Has(address string) bool {
+	return slices.ContainsFunc(b.endpoints, func(e *Endpoint) bool { return e.Address == address })
+}
+
+// Tries yields the endpoints to try, each once: in turn, and the avoided ones last.
+func (b *Backend) Tries() iter.Seq[*Endpoint] {
+	return func(yield func(*Endpoint) bool) {
+		var tried [maxTries]*Endpoint
+		for i := range min(maxTries, len(b.endpoints)) {
+			if tried[i] = b.pick(tried[:i]); !yield(tried[i]) {
+				return
+			}
+		}
+	}
+}
+
+func (b *Backend) pick(tried []*Endpoint) (fallback *Endpoint) {
+	count := uint32(len(b.endpoints))
+	start := b.turn.Add(1) % count
+	for i := range count {
+		endpoint := b.endpoints[(start+i)%count]
+		switch {
+		case slices.Contains(tried, endpoint):
+		case !endpoint.avoided():
+			// Skipping the turns too spares the next endpoint a double share.
+			b.turn.Add(i)
+			return endpoint
+		case fallback == nil:
+			fallback = endpoint
+		}
+	}
+	return fallback
+}
+
+func (e *Endpoint) avoided() bool {
+	until := e.avoidUntil.Load()
+	return until != nil && time.Now().Before(*until)
+}
+
+// Succeeded clears an endpoint's record.
+func (e *Endpoint) Succeeded() {
+	if e.failures.Load() != 0 {
+		e.failures.Store(0)
+		e.avoidUntil.Store(nil)
+	}
+}
+
+// Failed counts a failure against one of b's endpoints.
+func (b *Backend) Failed(e *Endpoint, cause error) {
+	if e.failures.Add(1) >= failureLimit && !e.avoided() {
+		e.avoidUntil.Store(new(time.Now().Add(avoidFor)))
+		b.log.Warn("avoiding an endpoint that keeps failing", "backend", b.Name, "endpoint", e.Address, "for", avoidFor.String(), "error", cause)
+	}
+}
+
+// Dial connects to an endpoint, and goes on to the next if one refuses.
+func (b *Backend) Dial(ctx context.Context, network string) (net.Conn, *Endpoint, error) {
+	err := ErrNoEndpoints
+	for endpoint := range b.Tries() {
+		var conn net.Conn
+		if conn, err = dialer.DialContext(ctx, network, endpoint.Address); err == nil {
+			return conn, endpoint, nil
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		b.Failed(endpoint, err)
+	}
+	return nil, nil, err
+}
