@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -29,6 +30,8 @@ func (v Values) validate() error {
 			v.validateConsul(),
 			v.ExternalServers.validate(field.NewPath("externalServers")),
 			v.validateChart(),
+			metav1validation.ValidateLabelSelector(v.PullSecretCopies.NamespaceSelector,
+				metav1validation.LabelSelectorValidationOptions{}, field.NewPath("pullSecretCopies", "namespaceSelector")),
 		).ToAggregate(),
 	}))
 }

@@ -2,6 +2,7 @@ package helm
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gatewright/gatewright/gateways"
 )
@@ -21,6 +22,9 @@ type Values struct {
 	// Consul servers that run outside this release.
 	ExternalServers ExternalServers `json:"externalServers,omitempty"`
 
+	// Copies of the pull secrets in these values, for Gateways in other namespaces.
+	PullSecretCopies PullSecretCopies `json:"pullSecretCopies,omitempty"`
+
 	// The Helm release, which the chart adds to its ConfigMap.
 	Release Release `json:"release,omitempty"`
 
@@ -35,6 +39,13 @@ type Values struct {
 
 	// The GatewayClass that the chart creates.
 	GatewayClass GatewayClass `json:"gatewayClass,omitempty"`
+}
+
+// PullSecretCopies says where the pull secrets of the release's namespace may go.
+type PullSecretCopies struct {
+	// The namespaces that get copies while they hold a Gateway. A copy shows the
+	// credential to that namespace's owners. Null means none, and `{}` means all.
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 }
 
 // Release names a Helm release. When the values do not tell, Parse fills in

@@ -21,6 +21,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/control-plane/api/v1alpha1"
+	"github.com/gatewright/gatewright/control-plane/internal/layers"
 	"github.com/gatewright/gatewright/gateways"
 )
 
@@ -138,7 +139,7 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 		index(ctx, indexer, &gatewayv1.Gateway{}, byClass, func(g *gatewayv1.Gateway) string { return string(g.Spec.GatewayClassName) }),
 		index(ctx, indexer, &gatewayv1.Gateway{}, byLabel, func(g *gatewayv1.Gateway) string { return gateways.LabelValue(g.Name) }),
 		index(ctx, indexer, &gatewayv1.Gateway{}, byConfig, func(g *gatewayv1.Gateway) string {
-			if ref := ownParameters(g); ref != nil {
+			if ref := layers.OwnParameters(g); ref != nil {
 				return ref.Name
 			}
 			return ""

@@ -32,7 +32,7 @@ func (r *classReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 	before := class.Status.DeepCopy()
 	settings, err := r.resolve(ctx, &class, nil)
 	switch {
-	case err == nil && routed(settings.input.Dataplane):
+	case err == nil && routed(settings.Input.Dataplane):
 		class.Status.SupportedFeatures = translate.Features()
 	case err == nil:
 		class.Status.SupportedFeatures = nil

@@ -92,13 +92,13 @@ func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.Gatew
 	settings, err := r.resolve(ctx, class, gateway)
 	var objects gateways.Objects
 	if err == nil {
-		if report.routed = routed(settings.input.Dataplane); !report.routed {
-			report.verdict = new(translate.Judge(gateway, settings.input.Dataplane.Support()))
+		if report.routed = routed(settings.Input.Dataplane); !report.routed {
+			report.verdict = new(translate.Judge(gateway, settings.Input.Dataplane.Support()))
 		} else if report.verdict == nil {
 			return errUntranslated
 		}
-		settings.input.Name, settings.input.ExtraListeners = children.name(), report.verdict.Extra
-		objects, err = gateways.Build(settings.input)
+		settings.Input.Name, settings.Input.ExtraListeners = children.name(), report.verdict.Extra
+		objects, err = gateways.Build(settings.Input)
 	}
 	if err != nil {
 		report.reject(gatewayv1.GatewayReasonInvalidParameters, conditions.Sentence(err))
@@ -113,7 +113,7 @@ func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.Gatew
 		report.degrade(ReasonKeyRefused, refusal.String())
 	}
 
-	policy := settings.policy
+	policy := settings.Policy
 	policy.Paused = paused(gateway)
 	if report.service != nil && types.UID(gateway.Annotations[RecreateServiceAnnotation]) == report.service.UID {
 		policy.Recreate = report.service.UID

@@ -98,8 +98,8 @@ func (r *router) routedClasses(ctx context.Context) map[string]*gateways.Support
 		case err != nil:
 			// Bad settings leave the proxies running, and those still need their endpoints.
 			classes[class.Name] = new(builtin.Dataplane{}.Support())
-		case routed(settings.input.Dataplane):
-			classes[class.Name] = new(settings.input.Dataplane.Support())
+		case routed(settings.Input.Dataplane):
+			classes[class.Name] = new(settings.Input.Dataplane.Support())
 		default:
 			classes[class.Name] = nil
 		}

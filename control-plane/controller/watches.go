@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/gatewright/gatewright/control-plane/internal/layers"
 	"github.com/gatewright/gatewright/gateways"
 )
 
@@ -98,7 +99,7 @@ func (r *resolver) classesUsing(ctx context.Context, settings client.Object) req
 	_, all := settings.(*corev1.ConfigMap)
 	var affected requests
 	for _, class := range classes.Items {
-		if class.Spec.ControllerName == r.options.Name && (all || classConfigKey(&class) == client.ObjectKeyFromObject(settings)) {
+		if class.Spec.ControllerName == r.options.Name && (all || layers.ClassConfig(&class) == client.ObjectKeyFromObject(settings)) {
 			affected = append(affected, itself(ctx, &class)...)
 		}
 	}

@@ -4,7 +4,7 @@
 global:
   # Registry credentials for the controller and for every Gateway, written as
   # [{name: a}] or [a]. A Secret works only in its own namespace, so it must
-  # exist in the release's namespace and in each Gateway's.
+  # exist in the release's namespace and in each Gateway's: see pullSecretCopies.
   imagePullSecrets: []
   # Always, IfNotPresent or Never. Empty leaves the choice to Kubernetes.
   imagePullPolicy: ""
@@ -59,6 +59,13 @@ gatewayClass:
     name: ""
     # Empty means the release's namespace.
     namespace: ""
+
+pullSecretCopies:
+  # Copies the pull secrets that these values name from the release's namespace
+  # into the matching namespaces that hold a Gateway. A copy shows the credential
+  # to that namespace's owners. Null copies nowhere, and {} everywhere.
+  namespaceSelector: null
+  #   matchLabels: {registry-access: "true"}
 
 # Consul servers outside this release, for the consul data plane.
 externalServers:

@@ -12,7 +12,7 @@
 {{- $_ := set $global.tls "caCert" (pick . "secretName" "secretKey") }}
 {{- end }}
 
-{{- $values := pick .Values "gateway" "externalServers" }}
+{{- $values := pick .Values "gateway" "externalServers" "pullSecretCopies" }}
 {{- $_ := set $values "global" $global }}
 {{- $_ := set $values "image" (dict "repository" (.Values.image).repository "tag" (include "gatewright.tag" .) "digest" (.Values.image).digest) }}
 {{- $_ := set $values "release" (dict "name" .Release.Name "namespace" .Release.Namespace) -}}
