@@ -4,7 +4,9 @@ import (
 	"cmp"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -41,6 +43,9 @@ type Objects struct {
 	Deployment     *appsv1.Deployment
 	// Service is nil when no listener is valid or the requested address is not.
 	Service *corev1.Service
+	// HorizontalPodAutoscaler and PodDisruptionBudget are nil while turned off.
+	HorizontalPodAutoscaler *autoscalingv2.HorizontalPodAutoscaler
+	PodDisruptionBudget     *policyv1.PodDisruptionBudget
 
 	// Refused lists the keys of spec.infrastructure that were left out.
 	Refused []Refusal
@@ -51,6 +56,12 @@ func (o Objects) All() []Object {
 	all := []Object{o.ServiceAccount, o.Deployment}
 	if o.Service != nil {
 		all = append(all, o.Service)
+	}
+	if o.HorizontalPodAutoscaler != nil {
+		all = append(all, o.HorizontalPodAutoscaler)
+	}
+	if o.PodDisruptionBudget != nil {
+		all = append(all, o.PodDisruptionBudget)
 	}
 	return all
 }
