@@ -7,7 +7,7 @@ type Backend struct {
 	Port      int32  `json:"port"`
 	// H2C says that the backend speaks HTTP/2 without TLS. A gRPC route uses HTTP/2 regardless.
 	H2C bool `json:"h2c,omitempty"`
-	// TLS, if set, is required of connections for HTTP and gRPC routes.
+	// TLS, if set, is required of connections for HTTP and gRPC routes, and for TLS routes that the listener terminates.
 	TLS *BackendTLS `json:"tls,omitempty"`
 }
 

@@ -26,6 +26,8 @@ type conn struct {
 	owner   *connections
 	// peeked has been read from the client, and is to be read again.
 	peeked []byte
+	// writeTimeout bounds each write, where http.Server's would bound a whole response.
+	writeTimeout time.Duration
 }
 
 // halfCloser is a TCP or TLS connection.
@@ -83,6 +85,13 @@ func (c *conn) Read(p []byte) (int, error) {
 		c.peeked = nil
 	}
 	return n, nil
+}
+
+func (c *conn) Write(p []byte) (int, error) {
+	if c.writeTimeout > 0 {
+		_ = c.SetWriteDeadline(time.Now().Add(c.writeTimeout))
+	}
+	return c.halfCloser.Write(p)
 }
 
 func (c *conn) Close() error {

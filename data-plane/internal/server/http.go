@@ -6,16 +6,13 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 )
 
 const (
-	// httpIdleTimeout outlasts the minute that cloud load balancers commonly keep a connection for.
-	httpIdleTimeout = 120 * time.Second
-	maxHeaderBytes  = 64 << 10
-	maxStreams      = 250
+	maxHeaderBytes = 64 << 10
+	maxStreams     = 250
 	// A stream's window is a fraction of its connection's, so that one stalled upload does not stop the others.
 	streamWindow     = 256 << 10
 	connectionWindow = 1 << 20
@@ -27,10 +24,10 @@ func (s *Server) startHTTP() {
 		Handler:           s.handler,
 		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: s.options.HeaderTimeout,
-		IdleTimeout:       httpIdleTimeout,
+		IdleTimeout:       s.options.IdleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
 		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10, WriteByteTimeout: httpIdleTimeout,
+			MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10,
 			MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow,
 		},
 		// Clients can cause most of these at will.
@@ -43,6 +40,16 @@ func (s *Server) startHTTP() {
 	s.handoff = &handoff{conns: make(chan net.Conn)}
 	s.handoff.ctx, s.handoff.cancel = context.WithCancel(s.ctx)
 	go s.http.Serve(s.handoff) //nolint:errcheck // It ends only when the handoff is closed.
+}
+
+// serveHTTP takes client, which is raw or the TLS connection over it.
+func (s *Server) serveHTTP(client net.Conn, raw *conn) {
+	raw.writeTimeout = s.options.IdleTimeout
+	select {
+	case s.handoff.conns <- client:
+	case <-s.handoff.ctx.Done():
+		_ = client.Close()
+	}
 }
 
 func (s *Server) connContext(ctx context.Context, accepted net.Conn) context.Context {
@@ -59,14 +66,6 @@ type handoff struct {
 	conns  chan net.Conn
 	ctx    context.Context
 	cancel context.CancelFunc
-}
-
-func (h *handoff) give(c net.Conn) {
-	select {
-	case h.conns <- c:
-	case <-h.ctx.Done():
-		_ = c.Close()
-	}
 }
 
 func (h *handoff) Accept() (net.Conn, error) {

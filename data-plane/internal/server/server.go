@@ -47,6 +47,9 @@ type Options struct {
 	MaxUDPSessions int
 	// HeaderTimeout bounds the wait for a TLS handshake, and for a request's headers. The default is 10 seconds.
 	HeaderTimeout time.Duration
+	// IdleTimeout closes an HTTP connection with no request, or whose client has stopped reading.
+	// The default, two minutes, outlasts the one that cloud load balancers commonly keep a connection for.
+	IdleTimeout time.Duration
 	// UDPIdleTimeout ends a silent session. The default is a minute.
 	UDPIdleTimeout time.Duration
 }
@@ -81,6 +84,7 @@ func New(options Options) *Server {
 	options.MaxConnections = cmp.Or(options.MaxConnections, DefaultMaxConnections)
 	options.MaxUDPSessions = cmp.Or(options.MaxUDPSessions, 4096)
 	options.HeaderTimeout = cmp.Or(options.HeaderTimeout, 10*time.Second)
+	options.IdleTimeout = cmp.Or(options.IdleTimeout, 2*time.Minute)
 	options.UDPIdleTimeout = cmp.Or(options.UDPIdleTimeout, time.Minute)
 	s := &Server{
 		options: options, log: cmp.Or(options.Log, hclog.NewNullLogger()),
@@ -181,7 +185,8 @@ func (s *Server) Drain(delay, timeout time.Duration) {
 func (s *Server) Close() {
 	s.stop(func(table.Port) bool { return true })
 	s.cancel()
-	_ = s.http.Close()
+	// The bare connections first, as closing TLS would wait for a client that is not reading.
 	s.connections.closeAll()
+	_ = s.http.Close()
 	s.pool.Close()
 }

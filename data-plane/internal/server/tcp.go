@@ -27,7 +27,7 @@ func (s *Server) serve(c *conn) {
 	at := table.Port{Number: c.session.Port}
 	switch s.table.Protocol(at) {
 	case routing.HTTP:
-		s.handoff.give(c)
+		s.serveHTTP(c, c)
 	case routing.TLS:
 		if err := s.serveTLS(c); err != nil {
 			s.metrics.FailedHandshakes.Inc()
@@ -43,10 +43,10 @@ func (s *Server) serve(c *conn) {
 }
 
 // connect dials a decision's backend. It counts the result, and logs a failure as access.
-func (s *Server) connect(network string, decision table.Decision, access *telemetry.Access) (backend net.Conn, endpoint *upstream.Endpoint) {
+func (s *Server) connect(network string, decrypted bool, decision table.Decision, access *telemetry.Access) (backend net.Conn, endpoint *upstream.Endpoint) {
 	err := errNoBackend
 	if decision.Backend != nil {
-		backend, endpoint, err = decision.Backend.Dial(s.ctx, network)
+		backend, endpoint, err = decision.Backend.Dial(s.ctx, network, decrypted)
 	}
 	access.Backend = decision.BackendName()
 	decision.Route.Connection(access.Backend, err == nil)
@@ -65,7 +65,7 @@ func (s *Server) relay(client halfCloser, session *table.Session, protocol routi
 	access := telemetry.Access{
 		Time: time.Now(), Client: client.RemoteAddr().String(), Port: session.Port, Protocol: string(protocol), Host: session.ServerName,
 	}
-	dialled, endpoint := s.connect("tcp", decision, &access)
+	dialled, endpoint := s.connect("tcp", session.Admitted.Load() != nil, decision, &access)
 	backend, ok := dialled.(halfCloser)
 	if !ok {
 		return

@@ -48,7 +48,7 @@ func (s *Server) serveTLS(c *conn) (err error) {
 	}
 	_ = c.SetDeadline(time.Time{})
 	if listener.Protocol == routing.HTTPS {
-		s.handoff.give(client)
+		s.serveHTTP(client, c)
 	} else {
 		s.relay(client, &c.session, routing.TLS, decision)
 	}

@@ -76,6 +76,18 @@ func TestOnePortPassesThroughTerminatesAndServesHTTPS(t *testing.T) {
 	}
 }
 
+func TestOnlyATerminatedTLSRouteUsesItsBackendsTLS(t *testing.T) {
+	p := parallel(t)
+	address := serveTLS(t, &tls.Config{Certificates: []tls.Certificate{testnet.Pair(ca.Issue("inner", "a.test"))}}, func(w http.ResponseWriter, r *http.Request) {
+		echo(r.TLS.ServerName)(w, r)
+	})
+	p.apply(backendAt("tls", routing.Backend{TLS: &routing.BackendTLS{ServerName: "inner", CACerts: ca.PEM}}, address))
+	for passthrough, want := range map[bool]string{true: "a.test", false: "inner"} {
+		p.listener("tls", routing.Listener{Port: tlsPort, Protocol: routing.TLS, Hostname: "a.test", Passthrough: passthrough, Certificates: []string{"cert"}}, "tls")
+		equal(t, "the backend's server name", p.client("https").get("a.test/").outcome(), want)
+	}
+}
+
 func (p *proxy) presenting(issuer *testnet.CA) client {
 	c := p.client("h2")
 	if issuer != nil {

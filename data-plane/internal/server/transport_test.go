@@ -3,7 +3,9 @@ package server_test
 import (
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -125,6 +127,22 @@ func TestSlowHeadersAndHandshakesAreCutOff(t *testing.T) {
 			equal(t, fmt.Sprintf("closed after %q", sent), closes(conn), true)
 		}
 	}
+}
+
+func TestIdleClientsAndThoseThatStopReadingAreCutOff(t *testing.T) {
+	t.Parallel()
+	p := start(t, server.Options{IdleTimeout: 50 * time.Millisecond})
+	abandoned := make(chan error, 1)
+	p.backend("endless", serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		_, err := io.Copy(w, rand.NewChaCha8([32]byte{}))
+		abandoned <- err
+	}))
+	p.route(to("endless", "/endless"))
+	for _, path := range []string{"/", "/endless"} {
+		fmt.Fprintf(dial(t, "tcp", p.address(httpPort)), "GET %s HTTP/1.1\r\nHost: a.test\r\n\r\n", path)
+	}
+	equal(t, "the backend is released", <-abandoned != nil, true)
+	p.await("open_connections 0")
 }
 
 func TestHugeHeadersAreRefused(t *testing.T) {

@@ -110,7 +110,7 @@ func (p *udpPort) session(client netip.AddrPort) *udpSession {
 	access := telemetry.Access{
 		Time: time.Now(), Client: netip.AddrPortFrom(client.Addr().Unmap(), client.Port()).String(), Port: p.at.Number, Protocol: string(routing.UDP),
 	}
-	dialled, endpoint := s.connect("udp", decision, &access)
+	dialled, endpoint := s.connect("udp", false, decision, &access)
 	backend, ok := dialled.(*net.UDPConn)
 	if !ok {
 		return nil

@@ -11,12 +11,16 @@ import (
 	"encoding/pem"
 	"fmt"
 	mathrand "math/rand/v2"
+	"net"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/gatewright/gatewright/data-plane/routing"
+	"github.com/gatewright/gatewright/data-plane/routing/stream"
 )
 
 // Host returns a loopback address that nothing else is using, so that a test can choose its ports. It needs Linux.
@@ -90,4 +94,24 @@ func sign(template *x509.Certificate, issuer *tls.Certificate) *routing.Certific
 		Chain: encode("CERTIFICATE", Must(x509.CreateCertificate(rand.Reader, template, issuer.Leaf, key.Public(), issuer.PrivateKey))),
 		Key:   encode("PRIVATE KEY", Must(x509.MarshalPKCS8PrivateKey(key))),
 	}
+}
+
+// TokenFile writes a token to a file that lasts as long as the test.
+func TokenFile(t testing.TB, token string) string {
+	t.Helper()
+	name := filepath.Join(t.TempDir(), "token")
+	if err := os.WriteFile(name, []byte(token), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return name
+}
+
+// Controller serves the config stream with a certificate from ca, until stop or the end of the test.
+func Controller(t testing.TB, ca *CA, handle stream.Handler) (address string, stop func()) {
+	pair := Pair(ca.Issue(stream.ServerName))
+	server := stream.NewServer(func() (*tls.Certificate, error) { return &pair, nil }, handle)
+	socket := Must(new(net.ListenConfig).Listen(t.Context(), "tcp", Host()+":0"))
+	go server.Serve(socket) //nolint:errcheck // It ends when it is stopped.
+	t.Cleanup(server.Stop)
+	return socket.Addr().String(), server.Stop
 }

@@ -139,11 +139,18 @@ func (b *Backend) Failed(e *Endpoint, cause error) {
 }
 
 // Dial connects to an endpoint, and goes on to the next if one refuses.
-func (b *Backend) Dial(ctx context.Context, network string) (net.Conn, *Endpoint, error) {
+// For traffic that the proxy has decrypted, it uses the backend's TLS settings.
+func (b *Backend) Dial(ctx context.Context, network string, decrypted bool) (net.Conn, *Endpoint, error) {
+	connect := dial
+	if decrypted && b.Broken() {
+		return nil, nil, ErrBrokenTLS
+	} else if decrypted && b.transports.tls != nil {
+		connect = dialTLS(b.transports.tls)
+	}
 	err := ErrNoEndpoints
 	for endpoint := range b.Tries() {
 		var conn net.Conn
-		if conn, err = dialer.DialContext(ctx, network, endpoint.Address); err == nil {
+		if conn, err = connect(ctx, network, endpoint.Address); err == nil {
 			return conn, endpoint, nil
 		}
 		if ctx.Err() != nil {

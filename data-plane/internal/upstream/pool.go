@@ -45,7 +45,7 @@ func NewPool(log hclog.Logger) *Pool { return &Pool{plain: &transports{}, log: l
 func (p *Pool) Close() { p.plain.closeIdle() }
 
 // Backend returns a Backend with no endpoints. If its TLS settings are
-// unusable, it returns the cause too, and every HTTP request to the Backend fails.
+// unusable, it returns the cause too, and all that needs them fails.
 func (p *Pool) Backend(spec *routing.Backend, client *tls.Certificate) (*Backend, error) {
 	if spec.TLS == nil {
 		return newBackend(spec, p.plain, p.log), nil
@@ -123,9 +123,7 @@ func (t *transports) transport(alpn string) *http.Transport {
 	if t.tls != nil {
 		config := t.tls.Clone()
 		config.NextProtos = []string{alpn}
-		transport.DialTLSContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-			return dialTLS(ctx, network, address, config)
-		}
+		transport.DialTLSContext = dialTLS(config)
 	}
 	return transport
 }
@@ -139,17 +137,19 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 }
 
 // dialTLS does the handshake itself, so that a failed one is a ConnectError too.
-func dialTLS(ctx context.Context, network, address string, config *tls.Config) (net.Conn, error) {
-	conn, err := dial(ctx, network, address)
-	if err != nil {
-		return nil, err
+func dialTLS(config *tls.Config) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+		defer cancel()
+		secure := tls.Client(conn, config)
+		if err := secure.HandshakeContext(ctx); err != nil {
+			_ = conn.Close()
+			return nil, ConnectError{err}
+		}
+		return secure, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
-	defer cancel()
-	secure := tls.Client(conn, config)
-	if err := secure.HandshakeContext(ctx); err != nil {
-		_ = conn.Close()
-		return nil, ConnectError{err}
-	}
-	return secure, nil
 }
