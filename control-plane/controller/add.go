@@ -67,6 +67,11 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 			return err
 		}
 	}
+	if options.Platform == nil {
+		if err := gateways.addCopier(mgr, view, health); err != nil {
+			return err
+		}
+	}
 	return errors.Join(
 		mgr.Add(background{view, health, gateways}),
 		mgr.AddReadyzCheck(options.Manager, health.ready),
@@ -82,7 +87,7 @@ func (r *gatewayReconciler) addRouter(mgr manager.Manager, view cluster.Cluster)
 	r.router = &router{resolver: r.resolver, verdicts: map[types.NamespacedName]verdict{}}
 	r.router.feed, err = feed.New(view.GetConfig(), view.GetHTTPClient(), feed.Options{
 		ControllerName: o.Name, Manager: o.Manager, Namespaces: o.Namespaces, Workers: o.Workers, Timeout: o.Timeout,
-		Classes: r.router.routedClasses, Publish: r.router.publish,
+		Classes: r.router.routedClasses, Publish: r.router.publish, SecretChanged: r.secretChanged,
 	})
 	if err != nil {
 		return err

@@ -17,9 +17,11 @@ type bell struct {
 	// synced holds the reconciler's first pass back until it is closed.
 	synced <-chan struct{}
 	queue  atomic.Pointer[queue]
+	ctx    context.Context
 }
 
-func (b *bell) Start(_ context.Context, q queue) error {
+func (b *bell) Start(ctx context.Context, q queue) error {
+	b.ctx = ctx
 	b.queue.Store(&q)
 	return nil
 }
@@ -27,6 +29,9 @@ func (b *bell) Start(_ context.Context, q queue) error {
 func (b *bell) WaitForSync(ctx context.Context) error {
 	return waitFor(ctx, b.synced)
 }
+
+// lifetime ends with the reconciler. It is for use within a pass, and after.
+func (b *bell) lifetime() context.Context { return b.ctx }
 
 func (b *bell) String() string { return "the controller's own events" }
 

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -27,10 +28,11 @@ import (
 
 // Cache indexes.
 const (
-	byOwner  = "owner"
-	byClass  = "class"
-	byConfig = "config"
-	byLabel  = "label"
+	byOwner       = "owner"
+	byClass       = "class"
+	byConfig      = "config"
+	byLabel       = "label"
+	byStuckSecret = "stuckSecret"
 )
 
 // childKinds has an empty object and list for each kind that a Gateway owns.
@@ -39,6 +41,9 @@ func childKinds() map[client.Object]client.ObjectList {
 		&corev1.ServiceAccount{}: &corev1.ServiceAccountList{},
 		&appsv1.Deployment{}:     &appsv1.DeploymentList{},
 		&corev1.Service{}:        &corev1.ServiceList{},
+
+		&autoscalingv2.HorizontalPodAutoscaler{}: &autoscalingv2.HorizontalPodAutoscalerList{},
+		&policyv1.PodDisruptionBudget{}:          &policyv1.PodDisruptionBudgetList{},
 	}
 }
 
@@ -76,17 +81,21 @@ func cachedKinds(options Options) map[client.Object]cache.ByObject {
 	ours := labels.SelectorFromSet(labels.Set{gateways.ManagedByLabel: options.Manager})
 	strip := cache.TransformStripManagedFields()
 	kinds := map[client.Object]cache.ByObject{
-		&gatewayv1.GatewayClass{}:                {Transform: strip},
-		&gatewayv1.Gateway{}:                     {Transform: strip},
-		newConfig():                              {Transform: strip, Namespaces: namespaces(options.configNamespaces())},
-		&corev1.Pod{}:                            {Transform: trim, Label: ours},
-		&autoscalingv2.HorizontalPodAutoscaler{}: {Transform: trim},
+		&gatewayv1.GatewayClass{}: {Transform: strip},
+		&gatewayv1.Gateway{}:      {Transform: strip},
+		newConfig():               {Transform: strip, Namespaces: namespaces(options.configNamespaces())},
+		&corev1.Pod{}:             {Transform: trim, Label: ours},
 	}
 	for kind := range childKinds() {
 		kinds[kind] = cache.ByObject{Label: ours}
+		// Anyone's autoscaler can take the replica count from us.
+		if _, all := kind.(*autoscalingv2.HorizontalPodAutoscaler); all {
+			kinds[kind] = cache.ByObject{Transform: trim}
+		}
 	}
 	if options.Values.Name != "" {
 		kinds[&corev1.ConfigMap{}] = only(options.Values)
+		kinds[&corev1.Namespace{}] = cache.ByObject{Transform: trim}
 	}
 	if options.Stream.on() {
 		kinds[&corev1.Secret{}] = only(options.Stream.Secret)
@@ -109,7 +118,7 @@ func namespaces(names []string) map[string]cache.Config {
 	return configs
 }
 
-// trim keeps only what is read of the kinds that we never write.
+// trim keeps only what is read of the objects that we never write.
 func trim(object any) (any, error) {
 	switch object := object.(type) {
 	case *corev1.Pod:
@@ -119,7 +128,12 @@ func trim(object any) (any, error) {
 			InitContainers:   imagesOnly(object.Spec.InitContainers),
 			Containers:       imagesOnly(object.Spec.Containers),
 		}
+	case *corev1.Namespace:
+		object.ManagedFields, object.Annotations = nil, nil
 	case *autoscalingv2.HorizontalPodAutoscaler:
+		if owner := metav1.GetControllerOfNoCopy(object); owner != nil && owner.Kind == "Gateway" {
+			break
+		}
 		object.ManagedFields, object.Annotations, object.Labels = nil, nil, nil
 		object.Spec = autoscalingv2.HorizontalPodAutoscalerSpec{ScaleTargetRef: object.Spec.ScaleTargetRef}
 		object.Status = autoscalingv2.HorizontalPodAutoscalerStatus{}
@@ -145,6 +159,7 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 			return ""
 		}),
 		index(ctx, indexer, &corev1.Pod{}, byLabel, func(pod *corev1.Pod) string { return pod.Labels[gateways.GatewayLabel] }),
+		indexer.IndexField(ctx, &corev1.Pod{}, byStuckSecret, stuckSecrets),
 	}
 	for kind := range childKinds() {
 		errs = append(errs, index(ctx, indexer, kind, byOwner, func(child client.Object) string {

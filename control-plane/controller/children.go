@@ -3,9 +3,11 @@ package controller
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/gatewright/gatewright/control-plane/internal/conditions"
 	"github.com/gatewright/gatewright/control-plane/internal/oneline"
+	"github.com/gatewright/gatewright/gateways"
 )
 
 // children are the cached objects that we made for a Gateway, oldest first. They are read-only.
@@ -52,8 +55,13 @@ func (c children) name() string {
 	return c[0].GetName()
 }
 
-func (c children) except(name string) children {
-	return slices.DeleteFunc(slices.Clone(c), func(child client.Object) bool { return child.GetName() == name })
+// unwanted spares a Service that is not built at present, since it holds the Gateway's address.
+func (c children) unwanted(objects gateways.Objects) children {
+	return slices.DeleteFunc(slices.Clone(c), func(child client.Object) bool {
+		_, isService := child.(*corev1.Service)
+		built := slices.ContainsFunc(objects.All(), func(object gateways.Object) bool { return reflect.TypeOf(object) == reflect.TypeOf(child) })
+		return child.GetName() == objects.Deployment.Name && (built || isService)
+	})
 }
 
 func (r *gatewayReconciler) remove(ctx context.Context, gateway *gatewayv1.Gateway, unwanted children) error {

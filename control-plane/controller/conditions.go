@@ -21,5 +21,6 @@ const (
 	ReasonKeyRefused     = "KeyRefused"
 	ReasonImmutableField = "ImmutableField"
 	ReasonRivalWriter    = "RivalWriter"
+	ReasonNotCopied      = "PullSecretNotCopied"
 	ReasonPaused         = "Paused"
 )

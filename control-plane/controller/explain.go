@@ -20,6 +20,8 @@ const (
 	EventDriftCorrected = "DriftCorrected"
 	EventUpdated        = "Updated"
 	EventRecreated      = "Recreated"
+	EventSecretCopied   = "SecretCopied"
+	EventPodReplaced    = "PodReplaced"
 	EventConfigRefused  = "ConfigRefused"
 )
 
@@ -41,7 +43,7 @@ func (r *gatewayReconciler) explain(ctx context.Context, gateway *gatewayv1.Gate
 			fmt.Sprintf("Replaced %s, as %s allows", object, RecreateServiceAnnotation))
 	case drift.Corrected:
 		r.event(ctx, gateway, result.Live, corev1.EventTypeWarning, EventDriftCorrected, fmt.Sprintf("Restored %s: %s", object, result.Drift))
-		r.notes.of(gateway).countCorrection(result)
+		r.notes.countCorrection(gateway, result)
 	}
 	childWrites.WithLabelValues(result.Kind, string(result.Action)).Inc()
 }

@@ -39,6 +39,8 @@ type gatewayReconciler struct {
 	client client.Client
 	// router is nil without Options.Stream.
 	router *router
+	// copier is nil without Options.Values.
+	copier *copier
 	doctor *diagnose.Doctor
 	events events.EventRecorder
 	notes  notebook
@@ -112,6 +114,9 @@ func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.Gatew
 	for _, refusal := range objects.Refused {
 		report.degrade(ReasonKeyRefused, refusal.String())
 	}
+	for _, fault := range r.copier.faultsIn(gateway.Namespace) {
+		report.degrade(ReasonNotCopied, fault)
+	}
 
 	policy := settings.Policy
 	policy.Paused = paused(gateway)
@@ -128,7 +133,7 @@ func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.Gatew
 		report.add(result)
 	}
 	if !policy.Paused {
-		err = oneline.Join(err, r.remove(ctx, gateway, children.except(objects.Deployment.Name)))
+		err = oneline.Join(err, r.remove(ctx, gateway, children.unwanted(objects)))
 	}
 	return oneline.Join(err, r.examinePods(ctx, report))
 }

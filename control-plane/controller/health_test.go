@@ -144,13 +144,16 @@ func TestWedgedWorkerFailsTheLivenessProbe(t *testing.T) {
 func TestEveryPermissionIsUsed(t *testing.T) {
 	f := newRoutingFixture(t)
 	f.setPullSecrets("reg-a")
+	f.writeValues(toYAML(f, f.values) + "---\ngateway: {image: registry.example/proxy, autoscaling: {enabled: true, maxReplicas: 2}, podDisruptionBudget: {enabled: true}}")
 	e := f.running("edge", withEveryProtocol)
 	e.attachEveryKind()
 	e.proxy().serves(func(routing.Config) error { return nil })
 	f.spoilCA()
 	e.pullSecrets([]string{"reg-a"}, []string{"reg-a"})
-	e.stuckPod("ErrImagePull", "401 Unauthorized")
+	pod := e.stuckPod("ErrImagePull", "401 Unauthorized")
 	e.condition(controller.ConditionDegraded, metav1.ConditionTrue, "PullSecretMissing")
+	f.putCredential(f.team, "reg-a", "right")
+	e.replaced(pod)
 	e.change(inClass(f.createClass(f.class+"other", "example.com/other").Name))
 	tc.Eventually(t, func() error { return errors.Join(f.absent(e.account), f.absent(e.deployment), f.absent(e.service)) })
 

@@ -15,18 +15,22 @@ import (
 // maxSeries bounds one Gateway's correction metrics, whose labels others choose.
 const maxSeries = 32
 
+const maxRevived = 64
+
 // notebook holds the little that is remembered of each Gateway between passes.
 type notebook struct {
 	mu    sync.Mutex
 	pages map[types.NamespacedName]*notes
 }
 
-// notes need no lock: one worker at a time has a Gateway.
+// notes belong to the one worker that has a Gateway.
 type notes struct {
 	gateway types.NamespacedName
 	// outdated is the version that our last status write replaced.
 	outdated string
-	// series and reasons are the metrics to delete with the Gateway.
+	// revived are the last pods that we deleted, which the cache may still show.
+	revived []types.UID
+	// series and reasons are the metrics to delete with the Gateway. The notebook's lock guards series.
 	series  [][]string
 	reasons []string
 }
@@ -54,6 +58,14 @@ func (n *notebook) forget(gateway types.NamespacedName) {
 		}
 		delete(n.pages, gateway)
 	}
+}
+
+// countCorrection is also for the copier, which does not have the Gateway to itself.
+func (n *notebook) countCorrection(gateway client.Object, result drift.Result) {
+	page := n.of(gateway)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	page.countCorrection(result)
 }
 
 func (n *notes) countCorrection(result drift.Result) {

@@ -31,8 +31,10 @@ func Permissions(o Options) []authorizationv1.ResourceAttributes {
 		r.add(in, "", "serviceaccounts", owned...)
 		r.add(in, "", "services", owned...)
 		r.add(in, "apps", "deployments", owned...)
-		r.add(in, "", "pods", "list", "watch")
-		r.add(in, "autoscaling", "horizontalpodautoscalers", "list", "watch")
+		r.add(in, "autoscaling", "horizontalpodautoscalers", owned...)
+		r.add(in, "policy", "poddisruptionbudgets", owned...)
+		r.add(in, "", "pods", "list", "watch", "delete")
+		r.add(in, "apps", "replicasets", "get")
 		r.add(in, "", "secrets", "get")
 		r.add(in, "events.k8s.io", "events", "create", "patch")
 	}
@@ -42,6 +44,13 @@ func Permissions(o Options) []authorizationv1.ResourceAttributes {
 	if o.Values.Name != "" {
 		r.add(o.Values, "", "configmaps", "list", "watch")
 	}
+	// Copies and routes both need these.
+	if o.Values.Name != "" || o.Stream.on() {
+		r.add(scope{}, "", "namespaces", "list", "watch")
+		for _, in := range scopes(o.Namespaces) {
+			r.add(in, "", "secrets", "list", "watch")
+		}
+	}
 	if o.Stream.on() {
 		r.addRouting(o)
 	}
@@ -49,14 +58,12 @@ func Permissions(o Options) []authorizationv1.ResourceAttributes {
 }
 
 func (r *rights) addRouting(o Options) {
-	r.add(scope{}, "", "namespaces", "list", "watch")
 	r.add(scope{}, "apiextensions.k8s.io", "customresourcedefinitions", "list", "watch")
 	r.add(scope{}, "authentication.k8s.io", "tokenreviews", "create")
 	r.add(scope{Namespace: o.Stream.Secret.Namespace}, "", "secrets", "create")
 	r.add(o.Stream.Secret, "", "secrets", "list", "watch", "update")
 	for _, in := range scopes(o.Namespaces) {
 		r.add(in, "discovery.k8s.io", "endpointslices", "list", "watch")
-		r.add(in, "", "secrets", "list", "watch")
 		r.add(in, "", "configmaps", "get", "list", "watch")
 		for _, kind := range feed.Kinds {
 			r.add(in, gatewayv1.GroupName, kind.Resource, "list", "watch")
@@ -65,6 +72,20 @@ func (r *rights) addRouting(o Options) {
 			}
 		}
 	}
+}
+
+// CopyPermissions are needed besides, while pullSecretCopies copies the named
+// Secrets. The values turn that on with no restart, so they are not checked at
+// start; a Gateway's status names one that is missing.
+func CopyPermissions(o Options, names ...string) []authorizationv1.ResourceAttributes {
+	var r rights
+	for _, in := range scopes(o.Namespaces) {
+		r.add(in, "", "secrets", "create", "update", "delete")
+	}
+	for _, name := range names {
+		r.add(scope{Namespace: o.Values.Namespace, Name: name}, "", "secrets", "list", "watch")
+	}
+	return r
 }
 
 // LeaderElectionPermissions are what a manager needs to hold the named Lease.

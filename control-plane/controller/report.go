@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,13 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/control-plane/drift"
 	"github.com/gatewright/gatewright/control-plane/translate"
-	"github.com/gatewright/gatewright/gateways"
 )
 
 // report gathers what one pass learns about a Gateway.
@@ -138,27 +135,4 @@ func (r *report) addUnmet(object string, live client.Object, unmet drift.Unmet) 
 		return
 	}
 	r.degrade(ReasonImmutableField, message)
-}
-
-func (r *gatewayReconciler) examinePods(ctx context.Context, report *report) error {
-	deployment := report.deployment
-	if deployment == nil {
-		return nil
-	}
-	var pods corev1.PodList
-	err := r.cache.List(ctx, &pods, client.InNamespace(deployment.Namespace),
-		client.MatchingFields{byLabel: gateways.LabelValue(report.gateway.Name)}, client.UnsafeDisableDeepCopy)
-	finding := r.doctor.Examine(ctx, deployment, pods.Items)
-	if finding != nil && finding.Unwatched {
-		report.retry(pollEvery)
-	}
-	switch serving := deployment.Status.ReadyReplicas > 0; {
-	case finding != nil && serving:
-		report.degraded = slices.Insert(report.degraded, 0, problem{finding.Reason, finding.Message})
-	case finding != nil:
-		report.block(gatewayv1.GatewayConditionReason(finding.Reason), finding.Message)
-	case !serving && ptr.Deref(deployment.Spec.Replicas, 1) == 0:
-		report.block(gatewayv1.GatewayReasonNoResources, fmt.Sprintf("Deployment %s is scaled to zero; scale it up, or set replicas", deployment.Name))
-	}
-	return err
 }

@@ -129,9 +129,9 @@ func (e *edge) stuckPod(reason, message string) *corev1.Pod {
 	e.Helper()
 	deployment := live(e.fixture, e.deployment)
 	pod := &corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}
-	pod.Namespace, pod.GenerateName = e.team, "pod-"
+	pod.Namespace, pod.GenerateName = deployment.Namespace, "pod-"
 	pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "hash"
-	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: deployment.Name + "-hash", UID: "uid", Controller: new(true)}}
+	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(e.replicaSet(), appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
 	e.must(e.Create(e.Context(), pod))
 	return tc.EditStatus(e, e.Cluster, "kubelet", pod, func(p *corev1.Pod) {
 		p.Status.ContainerStatuses = []corev1.ContainerStatus{{

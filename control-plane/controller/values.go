@@ -38,6 +38,7 @@ type platform struct {
 	gateways.Platform
 	// caSource says where Consul's CA certificate came from; empty if none is needed.
 	caSource string
+	copies   copyRule
 }
 
 func (v *values) read(ctx context.Context) (platform, error) {
@@ -72,9 +73,10 @@ func (v *values) load(ctx context.Context, configMap *corev1.ConfigMap) (platfor
 	if err != nil {
 		return platform{}, fmt.Errorf("the Helm values in ConfigMap %s: %w", v.key, err)
 	}
+	copies, err := newCopyRule(parsed)
 	name, key, needed := parsed.ConsulCASecret()
-	if !needed {
-		return platform{Platform: parsed.Platform("")}, nil
+	if !needed || err != nil {
+		return platform{Platform: parsed.Platform(""), copies: copies}, err
 	}
 	// A failure here is the consul data plane's alone, which refuses an empty certificate.
 	var secret corev1.Secret
@@ -82,5 +84,5 @@ func (v *values) load(ctx context.Context, configMap *corev1.ConfigMap) (platfor
 	if err := v.direct.Get(ctx, client.ObjectKey{Namespace: v.key.Namespace, Name: name}, &secret); err != nil {
 		source += ": " + err.Error()
 	}
-	return platform{Platform: parsed.Platform(string(secret.Data[key])), caSource: source}, nil
+	return platform{Platform: parsed.Platform(string(secret.Data[key])), caSource: source, copies: copies}, nil
 }

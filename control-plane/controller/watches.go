@@ -107,19 +107,19 @@ func (r *resolver) classesUsing(ctx context.Context, settings client.Object) req
 }
 
 func (r *resolver) gatewaysUsing(ctx context.Context, settings client.Object) requests {
-	affected := r.gateways(ctx, settings.GetNamespace(), byConfig, settings.GetName())
+	affected := r.gateways(ctx, settings.GetNamespace(), client.MatchingFields{byConfig: settings.GetName()})
 	for _, class := range r.classesUsing(ctx, settings) {
-		affected = append(affected, r.gateways(ctx, metav1.NamespaceAll, byClass, class.Name)...)
+		affected = append(affected, r.gateways(ctx, metav1.NamespaceAll, client.MatchingFields{byClass: class.Name})...)
 	}
 	return affected
 }
 
 func (r *resolver) gatewaysOfClass(ctx context.Context, class client.Object) requests {
-	return r.gateways(ctx, metav1.NamespaceAll, byClass, class.GetName())
+	return r.gateways(ctx, metav1.NamespaceAll, client.MatchingFields{byClass: class.GetName()})
 }
 
 func (r *resolver) gatewayOfPod(ctx context.Context, pod client.Object) requests {
-	return r.gateways(ctx, pod.GetNamespace(), byLabel, pod.GetLabels()[gateways.GatewayLabel])
+	return r.gateways(ctx, pod.GetNamespace(), client.MatchingFields{byLabel: pod.GetLabels()[gateways.GatewayLabel]})
 }
 
 func (r *resolver) gatewayOfAutoscaler(ctx context.Context, object client.Object) requests {
@@ -135,12 +135,12 @@ func (r *resolver) gatewayOfAutoscaler(ctx context.Context, object client.Object
 	return ownerOf(ctx, &deployment)
 }
 
-func (r *resolver) gateways(ctx context.Context, namespace, index, key string) requests {
+func (r *resolver) gateways(ctx context.Context, namespace string, options ...client.ListOption) requests {
 	if !includes(r.options.Namespaces, namespace) {
 		return nil
 	}
 	var list gatewayv1.GatewayList
-	if err := r.cache.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{index: key}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.cache.List(ctx, &list, append(options, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)...); err != nil {
 		log.FromContext(ctx).Error(err, "listing Gateways")
 	}
 	affected := make(requests, len(list.Items))

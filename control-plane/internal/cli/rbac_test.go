@@ -23,16 +23,22 @@ var withoutNamespace = []string{"gatewayclasses", "namespaces", "customresourced
 func TestTheChartGrantsWhatTheControllerNeedsAndNoMore(t *testing.T) {
 	charttest.EachHelm(t, func(t *testing.T, helm string) {
 		for name, options := range map[string]charttest.Options{
-			"all namespaces":         {},
-			"as a dependency":        {Mesh: true, Release: "prod", Namespace: "platform"},
-			"two other namespaces":   {Values: "controller: {watchNamespaces: [team-a, team-b]}"},
+			"all namespaces":       {},
+			"as a dependency":      {Mesh: true, Release: "prod", Namespace: "platform"},
+			"two other namespaces": {Values: "controller: {watchNamespaces: [team-a, team-b]}"},
+			"with copies": {Values: "controller: {watchNamespaces: [team-a]}\npullSecretCopies: {namespaceSelector: {}}\n" +
+				"global: {imagePullSecrets: [a, {name: b}, null]}\ngateway: {imagePullSecrets: [b, c]}"},
 			"its own, and one twice": {Values: "controller: {watchNamespaces: [team-a, mesh, team-a]}"},
 		} {
 			t.Run(name, func(t *testing.T) {
 				objects := charttest.Render(t, helm, options)
 				deployment := charttest.One[appsv1.Deployment](t, objects, "Deployment")
 				pod := deployment.Spec.Template.Spec
-				needs := controller.Permissions(parse(t, pod.Containers[0].Args).options())
+				running := parse(t, pod.Containers[0].Args).options()
+				needs := controller.Permissions(running)
+				if name == "with copies" {
+					needs = append(needs, controller.CopyPermissions(running, "a", "b", "c")...)
+				}
 				grants := granted(t, objects, rbacv1.Subject{Kind: "ServiceAccount", Namespace: deployment.Namespace, Name: pod.ServiceAccountName})
 				for _, p := range beyond(needs, grants) {
 					t.Errorf("the chart does not grant %+v", p)

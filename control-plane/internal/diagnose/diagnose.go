@@ -41,10 +41,40 @@ type Doctor struct {
 	secrets client.Reader
 	// Kubelets before 1.32 drop the registry's answer from a pod's status while they back off.
 	answers *lru.Cache
+	// tried holds the versions that each stuck container was first seen with.
+	tried *lru.Cache
+	// read is nil outside a Visit.
+	read map[client.ObjectKey]reading
 }
 
 // New returns a Doctor that reads a Secret only while a pod that names it cannot pull or has yet to start.
-func New(secrets client.Reader) *Doctor { return &Doctor{secrets: secrets, answers: lru.New(4096)} }
+func New(secrets client.Reader) *Doctor {
+	return &Doctor{secrets: secrets, answers: lru.New(remembered), tried: lru.New(remembered)}
+}
+
+const remembered = 16384
+
+type reading struct {
+	secret *corev1.Secret
+	err    error
+}
+
+// Visit returns a Doctor for one goroutine, which shares d's memory and reads each Secret only once.
+func (d Doctor) Visit() *Doctor {
+	d.read = map[client.ObjectKey]reading{}
+	return &d
+}
+
+func (d *Doctor) secret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
+	r, known := d.read[key]
+	if !known {
+		r.secret = &corev1.Secret{}
+		if r.err = d.secrets.Get(ctx, key, r.secret); d.read != nil {
+			d.read[key] = r
+		}
+	}
+	return r.secret, r.err
+}
 
 // Examine returns nil when nothing is known to be wrong. It passes over pods
 // that are not the Deployment's.

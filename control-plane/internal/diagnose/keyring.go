@@ -1,8 +1,10 @@
 package diagnose
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -10,6 +12,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
@@ -24,8 +27,31 @@ type keyring struct {
 	faults           []Finding
 	// malformed means that the kubelet gives up before it asks the registry, whatever the other Secrets hold.
 	malformed bool
+	// unread means that some Secret could not be read.
+	unread bool
+	// versions are those of the matching Secrets.
+	versions []version
 	// private is text that no message may repeat.
 	private []string
+}
+
+// version tells one content of a Secret from another. It never leaves memory.
+type version struct {
+	sum     [sha256.Size]byte
+	written time.Time
+}
+
+func versionOf(secret *corev1.Secret) version {
+	v := version{
+		sum:     sha256.Sum256(slices.Concat(secret.Data[corev1.DockerConfigJsonKey], secret.Data[corev1.DockerConfigKey])),
+		written: secret.CreationTimestamp.Time,
+	}
+	for _, entry := range secret.ManagedFields {
+		if entry.Time != nil && entry.Time.After(v.written) && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:.docker`)) {
+			v.written = entry.Time.Time
+		}
+	}
+	return v
 }
 
 type credential struct {
@@ -47,16 +73,17 @@ func (c credential) decode() (password string, ok bool) {
 func (d *Doctor) readKeyring(ctx context.Context, pod *corev1.Pod, image reference.Named) keyring {
 	var keys keyring
 	for _, ref := range pod.Spec.ImagePullSecrets {
-		var secret corev1.Secret
-		err := d.secrets.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: ref.Name}, &secret)
+		secret, err := d.secret(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: ref.Name})
 		switch {
 		case apierrors.IsNotFound(err):
-			keys.fault(PullSecretMissing, "Secret %s is missing from namespace %s; create it there, since a pull secret works only in its own namespace",
+			keys.fault(PullSecretMissing, "Secret %s is missing from namespace %s; create it there, since a pull secret works only in its own namespace. "+
+				"One that the Helm values name can be copied there with pullSecretCopies.namespaceSelector",
 				ref.Name, pod.Namespace)
 		case err != nil:
+			keys.unread = true
 			keys.fault(ImagePullFailed, "Secret %s could not be checked: %v", ref.Name, err)
 		default:
-			keys.add(&secret, image)
+			keys.add(secret, image)
 		}
 	}
 	return keys
@@ -98,7 +125,7 @@ func (k *keyring) add(secret *corev1.Secret, image reference.Named) {
 		k.fault(PullSecretInvalid, "Secret %s in namespace %s has an auth field that is not the base64 of user:password; %s",
 			secret.Name, secret.Namespace, mend)
 	case matches:
-		k.matching = append(k.matching, secret.Name)
+		k.matching, k.versions = append(k.matching, secret.Name), append(k.versions, versionOf(secret))
 	default:
 		k.others = append(k.others, secret.Name)
 	}

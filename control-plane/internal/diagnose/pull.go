@@ -36,14 +36,7 @@ var otherCauses = []cause{
 }
 
 func (d *Doctor) examinePull(ctx context.Context, pod *corev1.Pod, status corev1.ContainerStatus, who string) *Finding {
-	// The pod's own spec has what admission made of ours: the real image and secrets.
-	image := status.Image
-	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		if container.Name == status.Name {
-			image = container.Image
-		}
-	}
-	answer := d.answer(pod, status)
+	image, answer := imageOf(pod, status), d.answer(pod, status)
 	reason, mend := ImagePullFailed, "Correct the image's name, or global.imagePullPolicy"
 	named, err := reference.ParseNormalizedNamed(image)
 	examined := err == nil && status.State.Waiting.Reason != "ErrImageNeverPull"
@@ -57,6 +50,16 @@ func (d *Doctor) examinePull(ctx context.Context, pod *corev1.Pod, status corev1
 		message += ". The pull failed with: " + answer
 	}
 	return &Finding{Reason: reason, Message: message, Unwatched: examined}
+}
+
+// imageOf reads the pod's own spec, which has what admission made of ours.
+func imageOf(pod *corev1.Pod, status corev1.ContainerStatus) string {
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if container.Name == status.Name {
+			return container.Image
+		}
+	}
+	return status.Image
 }
 
 // answer is the same text whether the kubelet is pulling or backing off, so that status stays still.
@@ -100,7 +103,7 @@ func explain(answer string, keys keyring, host, namespace string) (reason, mend 
 		reason, mend = ImageNotFound, "The registry has no such image; push it, or correct its name and tag"
 	case wasRefused && len(keys.matching) > 0:
 		reason, mend = PullUnauthorized, fmt.Sprintf(
-			"%s refused the credential in Secret %s; correct its password or its rights. The kubelet retries within 5 minutes, or at once if you delete the pod",
+			"%s refused the credential in Secret %s; correct its password or its rights",
 			host, strings.Join(keys.matching, ", "))
 	case len(faults) > 0 && (wasRefused || answer == ""):
 		return keys.faults[0].Reason, strings.Join(faults, ". ")

@@ -38,6 +38,8 @@ type Options struct {
 	Classes func(context.Context) map[string]*gateways.Support
 	// Publish gets each change to the Gateways, from one goroutine. It must not block.
 	Publish func(map[types.NamespacedName]*translate.Gateway)
+	// SecretChanged hears of any Secret, used or not. It must not block.
+	SecretChanged func(context.Context, types.NamespacedName)
 }
 
 // Feed is the one writer of a translate.Translator.

@@ -88,6 +88,9 @@ func (f *Feed) watchNames(ctx context.Context, kind coreKind, namespace string) 
 				started()
 			},
 			Changed: func(key types.NamespacedName) {
+				if kind.name == "Secret" {
+					f.options.SecretChanged(ctx, key)
+				}
 				f.inbox.put(func(b *batch) {
 					b.changed[translate.Ref{Kind: kind.name, Namespace: key.Namespace, Name: key.Name}] = struct{}{}
 				})

@@ -58,11 +58,14 @@ func (s Server) Serve(ctx context.Context, listener net.Listener) error {
 		}
 		s.Connected.Inc()
 		defer s.Connected.Dec()
+		var last string
 		return s.Hub.Follow(ctx, gateway.GetUID(), func(config routing.Config, whole bool) error {
 			refusal, err := send(stream.Update{Whole: whole, Config: config})
-			if refusal != "" {
+			// A proxy repeats a refusal for as long as it stands.
+			if refusal != "" && refusal != last {
 				s.Refused(ctx, gateway, refusal)
 			}
+			last = refusal
 			return err
 		})
 	})

@@ -39,7 +39,7 @@ metadata:
 - apiGroups: [gateway.networking.k8s.io]
   resources: [gatewayclasses/status]
   verbs: [update]
-# Listeners select routes by their namespace's labels.
+# Listeners and pullSecretCopies select namespaces by label.
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [list, watch]
@@ -77,18 +77,29 @@ metadata:
 - apiGroups: [apps]
   resources: [deployments]
   verbs: [get, list, watch, create, patch, delete]
-# To say in status why a pod does not start.
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch, create, patch, delete]
+# To say in status why a pod does not start, and to replace one of ours that a new credential can help.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [list, watch]
+  verbs: [list, watch, delete]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [get]
 # Certificates and pull secrets. Only names are watched, and only what a Gateway refers to is read.
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [get, list, watch]
-# To leave the replica count to an autoscaler.
-- apiGroups: [autoscaling]
-  resources: [horizontalpodautoscalers]
-  verbs: [list, watch]
+{{- with include "gatewright.copyVerbs" . }}
+# For pullSecretCopies.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: {{ . }}
+{{- end }}
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]
@@ -108,6 +119,13 @@ metadata:
   resources: [secrets]
   resourceNames: [{{ quote . }}]
   verbs: [get]
+{{- end }}
+{{- with include "gatewright.copiedSecrets" . }}
+# The sources of pullSecretCopies.
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: {{ . }}
+  verbs: [list, watch]
 {{- end }}
 # The CA of the config stream. RBAC cannot limit a create by name.
 - apiGroups: [""]

@@ -1,0 +1,106 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/control-plane/internal/diagnose"
+	"github.com/gatewright/gatewright/control-plane/internal/oneline"
+	"github.com/gatewright/gatewright/gateways"
+)
+
+// examinePods says what ails a Gateway's pods, and replaces those that a new credential can help.
+func (r *gatewayReconciler) examinePods(ctx context.Context, report *report) error {
+	deployment := report.deployment
+	if deployment == nil {
+		return nil
+	}
+	var pods corev1.PodList
+	errs := []error{r.cache.List(ctx, &pods, client.InNamespace(deployment.Namespace),
+		client.MatchingFields{byLabel: gateways.LabelValue(report.gateway.Name)}, client.UnsafeDisableDeepCopy)}
+	doctor := r.doctor.Visit()
+	finding := doctor.Examine(ctx, deployment, pods.Items)
+	if finding != nil && finding.Unwatched {
+		report.retry(r.pollSecretsEvery())
+	}
+	switch serving := deployment.Status.ReadyReplicas > 0; {
+	case finding != nil && serving:
+		report.degraded = slices.Insert(report.degraded, 0, problem{finding.Reason, finding.Message})
+	case finding != nil:
+		report.block(gatewayv1.GatewayConditionReason(finding.Reason), finding.Message)
+	case !serving && ptr.Deref(deployment.Spec.Replicas, 1) == 0:
+		report.block(gatewayv1.GatewayReasonNoResources, fmt.Sprintf("Deployment %s is scaled to zero; scale it up, or set replicas", deployment.Name))
+	}
+	if !paused(report.gateway) {
+		for _, pod := range doctor.Revivable(ctx, deployment, pods.Items) {
+			errs = append(errs, r.revive(ctx, report.gateway, deployment, &pod))
+		}
+	}
+	return oneline.Join(errs...)
+}
+
+// pollSecretsEvery is only a net under the router's watch of Secrets, where there is one.
+func (r *gatewayReconciler) pollSecretsEvery() time.Duration {
+	if r.router != nil {
+		return time.Minute
+	}
+	return pollEvery
+}
+
+// revive deletes a stuck pod, whose replacement need not wait out the kubelet's back-off.
+func (r *gatewayReconciler) revive(ctx context.Context, gateway *gatewayv1.Gateway, deployment *appsv1.Deployment, pod *corev1.Pod) error {
+	notes := r.notes.of(gateway)
+	if slices.Contains(notes.revived, pod.UID) {
+		return nil
+	}
+	// Anyone in the namespace can give a pod our labels, and a ReplicaSet a name like ours.
+	var set appsv1.ReplicaSet
+	if err := r.client.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: metav1.GetControllerOf(pod).Name}, &set); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if !metav1.IsControlledBy(pod, &set) || !metav1.IsControlledBy(&set, deployment) {
+		return nil
+	}
+	// With the version too, a pod that has just started is spared; its event brings another pass.
+	if err := r.client.Delete(ctx, pod, client.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}); err != nil {
+		return ignoreStale(err)
+	}
+	notes.revived = append(notes.revived[max(len(notes.revived)-maxRevived, 0):], pod.UID)
+	r.event(ctx, gateway, pod, corev1.EventTypeNormal, EventPodReplaced,
+		fmt.Sprintf("Deleted pod %s, which could not pull, so that its replacement tries the new credential", pod.Name))
+	return nil
+}
+
+// secretChanged wakes the Gateways that have a pod stuck with that pull secret,
+// and the copier, for which someone else's Secret may have made room.
+func (r *gatewayReconciler) secretChanged(ctx context.Context, secret client.ObjectKey) {
+	if r.copier != nil && r.copier.sources.Watches(secret.Name) {
+		r.copier.bell.ring(requests{{NamespacedName: client.ObjectKey{Name: secret.Namespace}}})
+	}
+	var pods corev1.PodList
+	if err := r.cache.List(ctx, &pods, client.InNamespace(secret.Namespace), client.MatchingFields{byStuckSecret: secret.Name}, client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "listing pods")
+	}
+	for i := range pods.Items {
+		r.gatewayBell.ring(r.gatewayOfPod(ctx, &pods.Items[i]))
+	}
+}
+
+func stuckSecrets(object client.Object) (names []string) {
+	if pod, ok := object.(*corev1.Pod); ok && len(diagnose.StuckOnPull(pod)) > 0 {
+		for _, secret := range pod.Spec.ImagePullSecrets {
+			names = append(names, secret.Name)
+		}
+	}
+	return names
+}
