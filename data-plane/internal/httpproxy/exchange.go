@@ -62,7 +62,7 @@ func (x *exchange) serve() {
 	}
 	err := parse(&x.request)
 	if err != nil {
-		x.refuse(badRequest{err})
+		x.refuse(clientError{err})
 		return
 	}
 	x.decision, err = x.handler.Table.Request(&x.request)
@@ -89,7 +89,7 @@ func (x *exchange) scheme() string {
 
 func (x *exchange) redirect(redirect *filter.Redirect) {
 	if x.request.Host == "" {
-		x.refuse(badRequest{errHost})
+		x.refuse(clientError{errHost})
 		return
 	}
 	from := filter.Origin{Scheme: x.scheme(), Host: x.request.Host, Port: x.client.session.Port}

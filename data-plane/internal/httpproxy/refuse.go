@@ -17,13 +17,13 @@ import (
 // statusClientLeft is nginx's code for a client that did not wait. Only metrics and logs see it.
 const statusClientLeft = 499
 
-// badRequest is the client's fault.
-type badRequest struct{ error }
+// clientError is a fault in the request.
+type clientError struct{ error }
 
 // classify returns the answer to a failure. Its text gives away no address or name.
 func classify(err error) (status int, code codes.Code, text string) {
 	is := func(target error) bool { return errors.Is(err, target) }
-	_, bad := errors.AsType[badRequest](err)
+	_, bad := errors.AsType[clientError](err)
 	switch {
 	case bad, is(table.ErrAmbiguous):
 		return http.StatusBadRequest, codes.Internal, err.Error()

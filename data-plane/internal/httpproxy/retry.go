@@ -30,7 +30,7 @@ func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
 		}
 		x.endpoint = endpoint.Address
 		var response *http.Response
-		if response, err = backend.Send(out, endpoint, http2); err == nil {
+		if response, err = backend.Send(out, endpoint, http2); err == nil { //nolint:bodyclose // ReverseProxy closes it.
 			if response.StatusCode >= http.StatusBadGateway && response.StatusCode <= http.StatusGatewayTimeout {
 				backend.Failed(endpoint, errOverloaded)
 			} else {
@@ -45,7 +45,7 @@ func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
 			return nil, cause
 		}
 		if x.body != nil && x.body.broken() {
-			return nil, badRequest{errBody}
+			return nil, clientError{errBody}
 		}
 		backend.Failed(endpoint, err)
 		if !neverArrived(err) {

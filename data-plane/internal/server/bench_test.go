@@ -17,8 +17,10 @@ func converse(conn io.ReadWriter, buffer, message, end []byte) (err error) {
 	if _, err = conn.Write(message); err != nil {
 		return err
 	}
-	for read, n := 0, 0; err == nil && !bytes.HasSuffix(buffer[:read], end); read += n {
+	for read := 0; err == nil && !bytes.HasSuffix(buffer[:read], end); {
+		var n int
 		n, err = conn.Read(buffer[read:])
+		read += n
 	}
 	return err
 }

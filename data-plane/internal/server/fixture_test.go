@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -182,7 +183,7 @@ func echo(name string) http.HandlerFunc {
 
 // newBackend speaks HTTP/1.1 and h2c.
 func newBackend(t testing.TB, handler http.HandlerFunc) *httptest.Server {
-	backend := &httptest.Server{Listener: listen(t, testnet.Host()+":0"), Config: &http.Server{Handler: handler, Protocols: new(http.Protocols)}}
+	backend := &httptest.Server{Listener: listen(t, testnet.Host()+":0"), Config: &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0), Protocols: new(http.Protocols)}}
 	backend.Config.Protocols.SetHTTP1(true)
 	backend.Config.Protocols.SetHTTP2(true)
 	backend.Config.Protocols.SetUnencryptedHTTP2(true)
@@ -240,7 +241,7 @@ func (p *proxy) send(line string, headers ...string) answer {
 	}
 	conn := dial(p.t, "tcp", p.address(httpPort))
 	fmt.Fprintf(conn, "%s HTTP/1.1\r\n%s\r\n\r\n", line, strings.Join(headers, "\r\n"))
-	got, err := read(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // read closes it.
+	got, err := read(http.ReadResponse(bufio.NewReader(conn), nil))
 	check(p.t, err)
 	return got
 }
@@ -278,7 +279,7 @@ func (c client) request(method, target string, body io.Reader) *http.Request {
 }
 
 func (c client) try(request *http.Request) (answer, error) {
-	return read(c.RoundTrip(request)) //nolint:bodyclose // read closes it.
+	return read(c.RoundTrip(request))
 }
 
 func (c client) do(request *http.Request) answer {

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"io"
 	"net"
+	"slices"
 	"testing"
 
 	"github.com/gatewright/gatewright/data-plane/internal/testnet"
@@ -24,7 +25,7 @@ func FuzzPeekServerName(f *testing.F) {
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		rest := bytes.NewReader(sent)
 		_, peeked, _ := peekServerName(readOnly{from: rest})
-		if got := append(peeked, testnet.Must(io.ReadAll(rest))...); !bytes.Equal(got, sent) || len(peeked) > maxHello {
+		if got := slices.Concat(peeked, testnet.Must(io.ReadAll(rest))); !bytes.Equal(got, sent) || len(peeked) > maxHello {
 			t.Fatalf("sent %x, but got %x", sent, got)
 		}
 	})

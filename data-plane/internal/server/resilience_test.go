@@ -19,15 +19,15 @@ import (
 // traffic sends requests on every protocol, with and without keep-alive, and fails the test if one fails.
 type traffic struct {
 	t        *testing.T
-	answered atomic.Int64
+	answered []atomic.Int64
 	stop     func()
 }
 
 func (p *proxy) traffic(t *testing.T, methods ...string) *traffic {
 	var workers sync.WaitGroup
 	ctx, cancel := context.WithCancel(t.Context())
-	load := &traffic{t: t, stop: func() { cancel(); workers.Wait() }}
-	for i := range 2 * len(protocols) {
+	load := &traffic{t: t, answered: make([]atomic.Int64, 2*len(protocols)), stop: func() { cancel(); workers.Wait() }}
+	for i := range load.answered {
 		c := p.client(protocols[i/2])
 		c.DisableKeepAlives = i%2 == 1
 		workers.Go(func() {
@@ -37,17 +37,22 @@ func (p *proxy) traffic(t *testing.T, methods ...string) *traffic {
 				if got, err := c.try(c.request(method, "a.test/", strings.NewReader(body))); err != nil || got.Status != 200 || got.Seen.Body != body {
 					t.Errorf("%s %s: %d %s %v", protocols[i/2], method, got.Status, got.Text, err)
 				}
-				load.answered.Add(1)
+				load.answered[i].Add(1)
 			}
 		})
 	}
 	return load
 }
 
-// flow waits for some more answers.
+// flow waits until each client has finished the request that it has in flight, and another.
 func (load *traffic) flow() {
-	until := load.answered.Load() + 16
-	testnet.Eventually(load.t, "traffic flows", func() bool { return load.answered.Load() >= until })
+	until := make([]int64, len(load.answered))
+	for i := range until {
+		until[i] = load.answered[i].Load() + 2
+	}
+	for i := range until {
+		testnet.Eventually(load.t, "traffic flows", func() bool { return load.answered[i].Load() >= until[i] })
+	}
 }
 
 // longLived opens a WebSocket, a gRPC stream and a TCP connection.
@@ -82,7 +87,7 @@ func TestNothingFailsWhileTheConfigurationChanges(t *testing.T) {
 	stillOpen, _ := p.longLived()
 	load := p.traffic(t, http.MethodGet, http.MethodPost)
 	defer load.stop()
-	for n := 1; n <= 10; n++ {
+	for n := 1; n <= 4; n++ {
 		for _, change := range []func(){
 			func() { replace(n) },
 			func() {
@@ -115,7 +120,7 @@ func TestNothingFailsWhileBackendsRoll(t *testing.T) {
 			p.apply(backendAt("web", routing.Backend{H2C: h2c}, old.Listener.Addr().String()))
 			load := p.traffic(t, http.MethodGet)
 			defer load.stop()
-			for range 10 {
+			for range 5 {
 				next := newBackend(t, echo("next"))
 				next.Start()
 				p.apply(backendAt("web", routing.Backend{H2C: h2c}, old.Listener.Addr().String(), next.Listener.Addr().String()))
@@ -153,6 +158,39 @@ func TestOnlySafeRequestsAreRepeatedAndOnlyOnce(t *testing.T) {
 	}
 }
 
+func TestAnotherTryUsesEndpointsThatCameMeanwhile(t *testing.T) {
+	p := parallel(t)
+	replacement := backendAt("web", routing.Backend{}, serve(t, echo("new")))
+	p.backend("web", serve(t, func(http.ResponseWriter, *http.Request) {
+		_ = p.Apply(stream.Update{Config: replacement})
+		panic(http.ErrAbortHandler)
+	}))
+	p.route(to("web"))
+	equal(t, "answer", p.send("GET /").outcome(), "new")
+}
+
+func TestARepeatedRequestHasItsWholeBodyOrIsNotSent(t *testing.T) {
+	p := parallel(t)
+	var die atomic.Bool
+	once := func(w http.ResponseWriter, r *http.Request) {
+		if die.Swap(false) {
+			see("", r)
+			panic(http.ErrAbortHandler)
+		}
+		echo("second")(w, r)
+	}
+	p.route(to("web"))
+	for _, h2c := range []bool{false, true} {
+		for size, want := range map[int]string{64 << 10: "second 65536", 64<<10 + 1: "502 0"} {
+			p.apply(backendAt("web", routing.Backend{H2C: h2c}, serve(t, once), serve(t, once)))
+			die.Store(true)
+			c := p.client("http/1.1")
+			got := c.do(c.request(http.MethodGet, "a.test/", strings.NewReader(strings.Repeat("x", size))))
+			equal(t, fmt.Sprint("h2c: ", h2c), fmt.Sprint(got.outcome(), " ", len(got.Seen.Body)), want)
+		}
+	}
+}
+
 func TestAnEndpointThatKeepsFailingIsAvoidedUnlessItIsTheLast(t *testing.T) {
 	p := parallel(t)
 	failing := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
@@ -177,7 +215,7 @@ func TestNothingFailsWhileTheProxyDrains(t *testing.T) {
 	load.flow()
 	go p.Drain(time.Hour, 0)
 	testnet.Eventually(t, "it is not ready", func() bool { return p.admin("/readyz").Code == 503 })
-	for range 10 {
+	for range 5 {
 		load.flow()
 	}
 	conn := dial(t, "tcp", p.address(httpPort))

@@ -18,10 +18,9 @@ func secure(hostname string, auth *routing.ClientAuth) routing.Listener {
 	return routing.Listener{Port: tlsPort, Protocol: routing.HTTPS, Hostname: hostname, Certificates: []string{"cert"}, ClientAuth: auth}
 }
 
-func (p *proxy) handshake(config *tls.Config) (*tls.Conn, error) {
+func (p *proxy) handshake(config *tls.Config) error {
 	config.RootCAs = ca.Roots
-	conn := tls.Client(dial(p.t, "tcp", p.address(tlsPort)), config)
-	return conn, conn.HandshakeContext(p.t.Context())
+	return tls.Client(dial(p.t, "tcp", p.address(tlsPort)), config).HandshakeContext(p.t.Context())
 }
 
 func serveTLS(t *testing.T, config *tls.Config, handler http.HandlerFunc) string {
@@ -53,12 +52,12 @@ func TestHandshakesPickACertificateOrAreRefused(t *testing.T) {
 	p.listener("bare", routing.Listener{Port: tlsPort, Protocol: routing.HTTPS, Hostname: "b.test"})
 	p.listener("unresolved", routing.Listener{Port: tlsPort, Protocol: routing.TLS, Hostname: "c.test", Passthrough: true}, "")
 	for name, closed := range map[string]bool{"a.test": false, "d.test": false, "b.test": true, "c.test": true, "other": true} {
-		_, err := p.handshake(&tls.Config{ServerName: name})
+		err := p.handshake(&tls.Config{ServerName: name})
 		if closed != (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)) || !closed && err != nil {
 			t.Errorf("%s: got %v, want closed: %t", name, err, closed)
 		}
 	}
-	_, err := p.handshake(&tls.Config{ServerName: "a.test", MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS11})
+	err := p.handshake(&tls.Config{ServerName: "a.test", MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS11})
 	equal(t, "TLS 1.1", fmt.Sprint(err), "remote error: tls: protocol version not supported")
 }
 

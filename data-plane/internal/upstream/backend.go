@@ -49,6 +49,8 @@ type service struct {
 	transports *transports
 	log        hclog.Logger
 	turn       atomic.Uint32
+	// latest is the newest Backend that has an endpoint.
+	latest atomic.Pointer[Backend]
 }
 
 // Endpoint is one address of a backend.
@@ -79,6 +81,9 @@ func (b *Backend) WithEndpoints(addresses []string, before *Backend) *Backend {
 			next.endpoints[i] = &Endpoint{Address: address}
 		}
 	}
+	if len(addresses) > 0 {
+		b.latest.Store(next)
+	}
 	return next
 }
 
@@ -88,11 +93,12 @@ func (b *Backend) Has(address string) bool {
 }
 
 // Tries yields the endpoints to try, each once: in turn, and the avoided ones last.
+// Later tries draw on the newest endpoints, as a failure often means that pods are being replaced.
 func (b *Backend) Tries() iter.Seq[*Endpoint] {
 	return func(yield func(*Endpoint) bool) {
 		var tried [maxTries]*Endpoint
-		for i := range min(maxTries, len(b.endpoints)) {
-			if tried[i] = b.pick(tried[:i]); !yield(tried[i]) {
+		for i, from := 0, b; i < maxTries && len(from.endpoints) > 0; i, from = i+1, b.latest.Load() {
+			if tried[i] = from.pick(tried[:i]); tried[i] == nil || !yield(tried[i]) {
 				return
 			}
 		}
