@@ -12,7 +12,8 @@ import (
 )
 
 // tally counts each test once. The suite's report counts a test in every profile
-// that has it, and leaves out those that belong to none.
+// that has it, and leaves out those that belong to none. It also prints each result
+// at once, where `go test` would wait for the last.
 type tally struct {
 	mutex                        sync.Mutex
 	passed, failed, notRun, mesh []string
@@ -24,8 +25,10 @@ func (r *tally) record(t *testing.T, test suite.ConformanceTest, _ *suite.Confor
 	switch {
 	case t.Failed():
 		r.failed = append(r.failed, test.ShortName)
+		fmt.Println("Failed:", test.ShortName)
 	case !t.Skipped():
 		r.passed = append(r.passed, test.ShortName)
+		fmt.Println("Passed:", test.ShortName)
 	case slices.Contains(test.Features, features.SupportMesh):
 		r.mesh = append(r.mesh, test.ShortName)
 	default:
@@ -37,7 +40,7 @@ func (r *tally) summary() string {
 	text := fmt.Sprintf("Gateway tests: %d passed, %d failed, %d not run. Mesh tests, which do not apply: %d.\n",
 		len(r.passed), len(r.failed), len(r.notRun), len(r.mesh))
 	if len(r.failed) > 0 {
-		text += "Failed: " + strings.Join(r.failed, " ") + "\n"
+		text += "All failures: " + strings.Join(r.failed, " ") + "\n"
 	}
 	if len(r.notRun) > 0 {
 		text += "Not run: " + strings.Join(r.notRun, " ") + "\n"
