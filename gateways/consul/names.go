@@ -20,3 +20,12 @@ func ServiceName(namespace, name string) string {
 // NodeName is the catalog node of the pods on a Kubernetes node. The Consul
 // chart's controller deletes its own nodes with all that is registered on them.
 func NodeName(kubernetesNode string) string { return kubernetesNode + "-gatewright" }
+
+// CertificateFiles are the paths, in the pod, of a listener certificate's chain
+// and private key. The key is the certificate's in a routing.Config.
+func CertificateFiles(key string) (chain, privateKey string) {
+	name := certificatesDir + "/" + gateways.Shorten(key, key)
+	return name + ".crt", name + ".key"
+}
+
+const certificatesDir = "/consul/gateway-certificates"
