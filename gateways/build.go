@@ -2,6 +2,7 @@ package gateways
 
 import (
 	"cmp"
+	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -75,16 +76,28 @@ func Build(in Input) (Objects, error) {
 	in.Manager = cmp.Or(in.Manager, DefaultManager)
 
 	pod := in.Dataplane.Pod(PodInput{Gateway: in.Gateway, Name: in.Name, Settings: in.Settings})
-	meta, refused := in.metadata(pod)
+	if len(pod.Containers) == 0 {
+		return Objects{}, fmt.Errorf("data plane %s supplied no container", in.Dataplane.Name())
+	}
+	meta := in.metadata(pod)
 	deployment, err := in.deployment(meta, pod)
 	if err != nil {
 		return Objects{}, err
 	}
 	// The copies keep the objects from sharing memory with the input or each other.
-	return Objects{
-		ServiceAccount: in.serviceAccount(meta).DeepCopy(),
-		Deployment:     deployment.DeepCopy(),
-		Service:        in.service(meta).DeepCopy(),
-		Refused:        refused,
-	}, nil
+	objects := Objects{
+		ServiceAccount:          in.serviceAccount(meta).DeepCopy(),
+		Deployment:              deployment.DeepCopy(),
+		Service:                 in.service(meta).DeepCopy(),
+		HorizontalPodAutoscaler: in.autoscaler(meta).DeepCopy(),
+		PodDisruptionBudget:     in.disruptionBudget(meta).DeepCopy(),
+		Refused:                 meta.refused,
+	}
+	if err := objects.patch(in.Settings.Overlays); err != nil {
+		return Objects{}, err
+	}
+	if err := in.Global.finish(&objects.Deployment.Spec.Template.Spec); err != nil {
+		return Objects{}, err
+	}
+	return objects, nil
 }

@@ -2,7 +2,6 @@ package gateways
 
 import (
 	"cmp"
-	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,33 +15,26 @@ func Deployment(in Input) (*appsv1.Deployment, error) {
 	return objects.Deployment, err
 }
 
-func (in Input) deployment(meta metav1.ObjectMeta, pod Pod) (*appsv1.Deployment, error) {
+func (in Input) deployment(meta *metadata, pod Pod) (*appsv1.Deployment, error) {
 	spec, err := in.podSpec(pod)
 	if err != nil {
 		return nil, err
 	}
+	template := meta.of("pods", Metadata{Labels: in.Settings.PodLabels, Annotations: in.Settings.PodAnnotations})
+	template.Annotations = union(template.Annotations, pod.Annotations)
 	return &appsv1.Deployment{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"},
-		ObjectMeta: meta,
+		ObjectMeta: meta.object("Deployment", in.Settings.Deployment),
 		Spec: appsv1.DeploymentSpec{
-			Replicas: in.Settings.Replicas,
+			Replicas: in.Settings.firstReplicas(),
 			Selector: &metav1.LabelSelector{MatchLabels: in.selector()},
-			Template: corev1.PodTemplateSpec{
-				ObjectMeta: metav1.ObjectMeta{
-					Labels:      meta.Labels,
-					Annotations: overlay(meta.Annotations, pod.Annotations),
-				},
-				Spec: *spec,
-			},
+			Strategy: completeStrategy(in.Settings.Strategy),
+			Template: corev1.PodTemplateSpec{ObjectMeta: template, Spec: *spec},
 		},
 	}, nil
 }
 
-// podSpec is the one place where global values meet a data plane's containers.
 func (in Input) podSpec(pod Pod) (*corev1.PodSpec, error) {
-	if len(pod.Containers) == 0 {
-		return nil, fmt.Errorf("data plane %s supplied no container", in.Dataplane.Name())
-	}
 	spec := (&corev1.PodSpec{
 		ServiceAccountName: in.Name,
 		// Pods copy their ServiceAccount's list only when they are created.
@@ -50,6 +42,7 @@ func (in Input) podSpec(pod Pod) (*corev1.PodSpec, error) {
 		ImagePullSecrets: in.pullSecrets(),
 		// A Service named after a program's own variables, such as CONSUL_HTTP, would overwrite them.
 		EnableServiceLinks: new(false),
+		SecurityContext:    podSecurity(),
 		Containers:         pod.Containers,
 		InitContainers:     pod.InitContainers,
 		Volumes:            pod.Volumes,
@@ -57,35 +50,38 @@ func (in Input) podSpec(pod Pod) (*corev1.PodSpec, error) {
 	if pod.NoAPIToken {
 		spec.AutomountServiceAccountToken = new(false)
 	}
+	in.schedule(spec)
 
 	spec.Containers[0].Image = cmp.Or(in.Settings.Image, spec.Containers[0].Image)
 	resources := &spec.Containers[0].Resources
-	resources.Requests = overlay(resources.Requests, in.Settings.Resources.Requests)
-	resources.Limits = overlay(resources.Limits, in.Settings.Resources.Limits)
+	resources.Requests = union(resources.Requests, in.Settings.Resources.Requests)
+	resources.Limits = union(resources.Limits, in.Settings.Resources.Limits)
 	merged := Resources{Requests: resources.Requests, Limits: resources.Limits}
-	if err := merged.validate(field.NewPath("resources")).ToAggregate(); err != nil {
-		return nil, err
-	}
+	return spec, merged.validate(field.NewPath("resources")).ToAggregate()
+}
 
+// finish is the one place where global values meet containers. It comes last,
+// so that neither a data plane nor an overlay can miss it.
+func (g Global) finish(spec *corev1.PodSpec) error {
 	var images []*string
 	for _, container := range containers(spec) {
-		container.ImagePullPolicy = cmp.Or(container.ImagePullPolicy, in.Global.ImagePullPolicy)
+		container.ImagePullPolicy = cmp.Or(container.ImagePullPolicy, g.ImagePullPolicy)
 		images = append(images, &container.Image)
 	}
 	for _, volume := range spec.Volumes {
 		if volume.Image != nil {
-			volume.Image.PullPolicy = cmp.Or(volume.Image.PullPolicy, in.Global.ImagePullPolicy)
+			volume.Image.PullPolicy = cmp.Or(volume.Image.PullPolicy, g.ImagePullPolicy)
 			images = append(images, &volume.Image.Reference)
 		}
 	}
 	for _, image := range images {
 		var err error
-		if *image, err = in.Global.MirrorImage(*image); err != nil {
-			return nil, err
+		if *image, err = g.MirrorImage(*image); err != nil {
+			return err
 		}
 	}
-	secure(spec, in.Global.OpenShift)
-	return spec, nil
+	secure(spec, g.OpenShift)
+	return nil
 }
 
 func containers(spec *corev1.PodSpec) []*corev1.Container {

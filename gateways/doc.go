@@ -1,10 +1,11 @@
-// Package gateways builds the ServiceAccount, Deployment and Service that run
-// a Gateway API Gateway.
+// Package gateways builds the objects that run a Gateway API Gateway: a
+// ServiceAccount, a Deployment, a Service and, if asked, a
+// HorizontalPodAutoscaler and a PodDisruptionBudget.
 //
 // The builders are pure: they use no client, clock or logger, give the same
 // objects for the same input, and neither change that input nor share memory
-// with it. Call [Build] for all objects, or [ServiceAccount], [Deployment] and
-// [Service] for one. [Platform.Resolve] merges layered settings into an [Input].
+// with it. Call [Build] for all objects, or a function named after a kind,
+// such as [Deployment], for one. [Platform.Resolve] merges layered settings into an [Input].
 //
 // The pod's containers come from a [Dataplane]; packages builtin, consul and custom
 // hold three. To keep the objects in a cluster, see package control-plane/drift.

@@ -17,7 +17,12 @@ func (g Global) MirrorImage(image string) (string, error) {
 		return "", fmt.Errorf("image %q: %w; write it as [host/]repository[:tag][@digest]", image, err)
 	}
 	mirror := strings.TrimRight(g.ImageRegistry, "/")
-	if mirror == "" || strings.HasPrefix(image, mirror+"/") {
+	// Docker Hub goes by two names, and a short name has neither.
+	under := mirror + "/"
+	if path, hub := strings.CutPrefix(under, "index.docker.io/"); hub {
+		under = "docker.io/" + path
+	}
+	if mirror == "" || strings.HasPrefix(named.String(), under) {
 		return image, nil
 	}
 	return mirror + strings.TrimPrefix(named.String(), reference.Domain(named)), nil

@@ -11,7 +11,7 @@ import (
 	"github.com/gatewright/gatewright/internal/glob"
 )
 
-// Refusal is a key of spec.infrastructure that reaches no object.
+// Refusal is a key of spec.infrastructure that is left out.
 type Refusal struct {
 	// Field is the key's path, such as spec.infrastructure.labels[team].
 	Field  string
@@ -39,18 +39,35 @@ func DefaultDeniedKeys() []string {
 	}
 }
 
-// reservedKeys belong to us or to Kubernetes' controllers, whatever the settings say.
-var reservedKeys = []string{
-	Prefix + "*", GatewayLabel, ClassLabel, "pod-template-hash", "deployment.kubernetes.io/*",
+func (s InfrastructureSettings) deniedKeys() []string {
+	if s.DeniedKeys == nil {
+		return DefaultDeniedKeys()
+	}
+	return s.DeniedKeys
+}
+
+// ourKeys are set by us alone.
+var ourKeys = []string{Prefix + "*", GatewayLabel, ClassLabel}
+
+// kubernetesKeys belong to Kubernetes' controllers.
+var kubernetesKeys = []string{
+	"pod-template-hash", "deployment.kubernetes.io/*",
 	"kubectl.kubernetes.io/last-applied-configuration",
 	// The API server reads these on a pod template, and can refuse the Deployment over them.
 	"kubernetes.io/config.*", "controller.kubernetes.io/pod-deletion-cost", "scheduler.alpha.kubernetes.io/tolerations",
 }
 
+// reservedKeys cannot be chosen, whatever the settings say.
+var reservedKeys = slices.Concat(ourKeys, kubernetesKeys)
+
 // infrastructure is the accepted part of spec.infrastructure.
 type infrastructure struct {
 	labels, annotations map[string]string
 	refused             []Refusal
+}
+
+func (i *infrastructure) refuse(name, key, reason string) {
+	i.refused = append(i.refused, Refusal{field.NewPath("spec", "infrastructure", name).Key(key).String(), reason})
 }
 
 func (in Input) infrastructure(platformLabels, platformAnnotations map[string]string) infrastructure {
@@ -59,10 +76,7 @@ func (in Input) infrastructure(platformLabels, platformAnnotations map[string]st
 	if spec == nil {
 		return out
 	}
-	denied := in.Settings.Infrastructure.DeniedKeys
-	if denied == nil {
-		denied = DefaultDeniedKeys()
-	}
+	denied := in.Settings.Infrastructure.deniedKeys()
 	filter := func(name string, wanted, platform map[string]string, validValue func(string) []string) map[string]string {
 		accepted := map[string]string{}
 		for _, key := range slices.Sorted(maps.Keys(wanted)) {
@@ -84,9 +98,9 @@ func (in Input) infrastructure(platformLabels, platformAnnotations map[string]st
 				accepted[key] = value
 				continue
 			}
-			out.refused = append(out.refused, Refusal{field.NewPath("spec", "infrastructure", name).Key(key).String(), reason})
+			out.refuse(name, key, reason)
 		}
-		return overlay(nil, accepted)
+		return union(nil, accepted)
 	}
 	out.labels = filter("labels", plain(spec.Labels), platformLabels, validation.IsValidLabelValue)
 	out.annotations = filter("annotations", plain(spec.Annotations), platformAnnotations, func(string) []string { return nil })

@@ -41,7 +41,7 @@ func (p Platform) Resolve(class, own *Settings) (Input, error) {
 		settings = Merge(settings, *class)
 	}
 	if own != nil {
-		if err := own.ValidateOwn(nil); err != nil {
+		if err := own.ValidateOwn(nil, settings); err != nil {
 			return Input{}, err
 		}
 		settings = Merge(settings, *own)

@@ -9,18 +9,31 @@ import (
 // nonRootID is the user and group of distroless images.
 const nonRootID int64 = 65532
 
-// secure fills in what Pod Security "restricted" asks for, where a container is silent.
-func secure(spec *corev1.PodSpec, openShift OpenShift) {
-	spec.SecurityContext = &corev1.PodSecurityContext{
+// lowPorts is always set, so that adding a listener on port 80 restarts no pod.
+var lowPorts = corev1.Sysctl{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"}
+
+// podSecurity is the pod's share of what Pod Security "restricted" asks for.
+func podSecurity() *corev1.PodSecurityContext {
+	return &corev1.PodSecurityContext{
 		RunAsNonRoot:   new(true),
+		RunAsUser:      new(nonRootID),
+		RunAsGroup:     new(nonRootID),
+		FSGroup:        new(nonRootID),
 		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		// Always set, so that adding a listener on port 80 restarts no pod.
-		Sysctls: []corev1.Sysctl{{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"}},
+		Sysctls:        []corev1.Sysctl{lowPorts},
 	}
-	if !openShift.Enabled {
-		spec.SecurityContext.RunAsUser = new(nonRootID)
-		spec.SecurityContext.RunAsGroup = new(nonRootID)
-		spec.SecurityContext.FSGroup = new(nonRootID)
+}
+
+// secure fills in the rest where a container is silent, and removes what the cluster would refuse.
+func secure(spec *corev1.PodSpec, openShift OpenShift) {
+	if pod := spec.SecurityContext; pod != nil {
+		if openShift.Enabled {
+			pod.RunAsUser, pod.RunAsGroup, pod.FSGroup = nil, nil, nil
+		}
+		// A pod on the node's network may not tune it.
+		if spec.HostNetwork {
+			pod.Sysctls = slices.DeleteFunc(pod.Sysctls, func(s corev1.Sysctl) bool { return s == lowPorts })
+		}
 	}
 	for _, container := range containers(spec) {
 		if container.SecurityContext == nil {

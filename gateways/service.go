@@ -17,7 +17,7 @@ func Service(in Input) (*corev1.Service, error) {
 	return objects.Service, err
 }
 
-func (in Input) service(meta metav1.ObjectMeta) *corev1.Service {
+func (in Input) service(meta *metadata) *corev1.Service {
 	listeners := Listeners(in.Gateway, in.Dataplane.Support())
 	for _, extra := range in.ExtraListeners {
 		listeners = append(listeners, Listener{Listener: extra})
@@ -27,24 +27,52 @@ func (in Input) service(meta metav1.ObjectMeta) *corev1.Service {
 	if len(ports) == 0 || err != nil {
 		return nil
 	}
-	spec := corev1.ServiceSpec{
-		Type:     cmp.Or(in.Settings.Service.Type, corev1.ServiceTypeLoadBalancer),
-		Selector: in.selector(),
-		Ports:    ports,
-	}
-	if spec.Type == corev1.ServiceTypeLoadBalancer {
-		spec.LoadBalancerIP = address
-		if class := in.Settings.Service.LoadBalancerClass; class != "" {
-			spec.LoadBalancerClass = &class
-		}
-	} else {
-		spec.ClusterIP = address
-	}
-	return &corev1.Service{
+	service := &corev1.Service{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
-		ObjectMeta: meta,
-		Spec:       spec,
+		ObjectMeta: meta.object("Service", in.Settings.Service.Metadata),
+		Spec:       corev1.ServiceSpec{Selector: in.selector(), Ports: ports},
 	}
+	in.Settings.Service.shape(service, address)
+	return service
+}
+
+// shape sets only what the Service's type can have: the API server refuses the rest.
+func (s ServiceSettings) shape(service *corev1.Service, address string) {
+	spec := &service.Spec
+	spec.Type = cmp.Or(s.Type, corev1.ServiceTypeLoadBalancer)
+	spec.IPFamilies, spec.IPFamilyPolicy = s.families()
+	spec.InternalTrafficPolicy = optional(s.InternalTrafficPolicy)
+	if spec.Type != corev1.ServiceTypeClusterIP {
+		spec.ExternalTrafficPolicy = s.ExternalTrafficPolicy
+		for i, port := range spec.Ports {
+			if j := slices.IndexFunc(s.NodePorts, func(n NodePort) bool { return n.serves(port.Port, port.Protocol) }); j >= 0 {
+				spec.Ports[i].NodePort = s.NodePorts[j].NodePort
+			}
+		}
+	}
+	if spec.Type != corev1.ServiceTypeLoadBalancer {
+		spec.ClusterIP = address
+		delete(service.Annotations, corev1.AnnotationLoadBalancerSourceRangesKey)
+		return
+	}
+	spec.LoadBalancerIP = address
+	spec.LoadBalancerClass = optional(s.LoadBalancerClass)
+	spec.LoadBalancerSourceRanges = orNil(s.LoadBalancerSourceRanges)
+	spec.AllocateLoadBalancerNodePorts = s.AllocateLoadBalancerNodePorts
+	if spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal {
+		spec.HealthCheckNodePort = s.HealthCheckNodePort
+	}
+}
+
+// families spells out the policy, without which the API server neither adds nor releases a family.
+func (s ServiceSettings) families() ([]corev1.IPFamily, *corev1.IPFamilyPolicy) {
+	switch {
+	case len(s.IPFamilies) == 0:
+		return nil, optional(s.IPFamilyPolicy)
+	case len(s.IPFamilies) == 1 || s.IPFamilyPolicy == corev1.IPFamilyPolicySingleStack:
+		return s.IPFamilies[:1], new(cmp.Or(s.IPFamilyPolicy, corev1.IPFamilyPolicySingleStack))
+	}
+	return s.IPFamilies, new(cmp.Or(s.IPFamilyPolicy, corev1.IPFamilyPolicyRequireDualStack))
 }
 
 // servicePorts gives one port for each number and protocol, whatever the listeners' order.

@@ -13,10 +13,10 @@ func ServiceAccount(in Input) (*corev1.ServiceAccount, error) {
 	return objects.ServiceAccount, err
 }
 
-func (in Input) serviceAccount(meta metav1.ObjectMeta) *corev1.ServiceAccount {
+func (in Input) serviceAccount(meta *metadata) *corev1.ServiceAccount {
 	return &corev1.ServiceAccount{
 		TypeMeta:         metav1.TypeMeta{APIVersion: "v1", Kind: "ServiceAccount"},
-		ObjectMeta:       meta,
+		ObjectMeta:       meta.object("ServiceAccount", in.Settings.ServiceAccount),
 		ImagePullSecrets: in.pullSecrets(),
 	}
 }

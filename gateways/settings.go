@@ -1,6 +1,7 @@
 package gateways
 
 import (
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -21,12 +22,50 @@ type Settings struct {
 	ImagePullSecrets []PullSecret `json:"imagePullSecrets,omitempty"`
 
 	// The number of pods. When unset, or while a HorizontalPodAutoscaler
-	// targets the Deployment, the live count is left alone.
+	// targets the Deployment, the live count is left alone. It is also the
+	// default of `autoscaling.minReplicas`.
 	// +kubebuilder:validation:Minimum=0
 	Replicas *int32 `json:"replicas,omitempty"`
 
 	// Compute resources of the first container, merged by resource name.
 	Resources Resources `json:"resources,omitzero"`
+
+	// A HorizontalPodAutoscaler for the Deployment.
+	Autoscaling AutoscalingSettings `json:"autoscaling,omitzero"`
+
+	// A PodDisruptionBudget for the pods.
+	PodDisruptionBudget DisruptionBudgetSettings `json:"podDisruptionBudget,omitzero"`
+
+	// How pods are replaced. With type `Recreate`, `rollingUpdate` is left out.
+	Strategy appsv1.DeploymentStrategy `json:"strategy,omitzero"`
+
+	// Labels that a pod's node must have.
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+
+	// Taints that the pods tolerate.
+	Tolerations []corev1.Toleration `json:"tolerations,omitzero"`
+
+	// The nodes and pods that the pods run on, near or away from.
+	Affinity *corev1.Affinity `json:"affinity,omitempty"`
+
+	// How pods spread over zones or nodes. A constraint without a
+	// `labelSelector` counts the Gateway's own pods.
+	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitzero"`
+
+	// The pods' PriorityClass.
+	PriorityClassName string `json:"priorityClassName,omitempty"`
+
+	// Labels of the pods alone. A change replaces them.
+	PodLabels map[string]string `json:"podLabels,omitempty"`
+
+	// Annotations of the pods alone. A change replaces them.
+	PodAnnotations map[string]string `json:"podAnnotations,omitempty"`
+
+	// The Deployment's own metadata.
+	Deployment Metadata `json:"deployment,omitzero"`
+
+	// The ServiceAccount's metadata, such as a cloud identity.
+	ServiceAccount Metadata `json:"serviceAccount,omitzero"`
 
 	// The Service in front of the pods.
 	Service ServiceSettings `json:"service,omitzero"`
@@ -42,6 +81,30 @@ type Settings struct {
 
 	// Exceptions to drift correction.
 	Drift DriftSettings `json:"drift,omitzero"`
+
+	// Patches for what no other setting covers. They add to those of earlier
+	// layers, and apply in order.
+	Overlays []Overlay `json:"overlays,omitempty"`
+
+	// Settings of earlier layers to drop before this one is merged, as paths such
+	// as `affinity` or `service.annotations[example.com/internal]`.
+	Unset []string `json:"unset,omitempty"`
+
+	// The settings that a Gateway's own GatewayConfig may set, as paths such as
+	// `service.type`. Unset means `imagePullSecrets`, `replicas` and `resources`.
+	// A list replaces that default, and `[]` allows nothing.
+	AllowedOverrides []string `json:"allowedOverrides,omitzero"`
+}
+
+// Metadata is added to one object. It wins over a Gateway's spec.infrastructure,
+// and loses to Gatewright's own keys.
+// +kubebuilder:object:generate=true
+type Metadata struct {
+	// Labels of this object alone.
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// Annotations of this object alone.
+	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
 // Resources are a container's requests and limits.
@@ -52,18 +115,6 @@ type Resources struct {
 
 	// What the container may not exceed, such as `memory: 256Mi`.
 	Limits corev1.ResourceList `json:"limits,omitempty"`
-}
-
-// ServiceSettings shape a Gateway's Service.
-// +kubebuilder:object:generate=true
-type ServiceSettings struct {
-	// `LoadBalancer` (the default), `NodePort` or `ClusterIP`.
-	// +kubebuilder:validation:Enum=LoadBalancer;NodePort;ClusterIP
-	Type corev1.ServiceType `json:"type,omitempty"`
-
-	// The load-balancer implementation, for type `LoadBalancer`. Kubernetes
-	// cannot change it on a live Service.
-	LoadBalancerClass string `json:"loadBalancerClass,omitempty"`
 }
 
 // BuiltinSettings tune gatewright-proxy. A change replaces the pods.
@@ -118,9 +169,9 @@ type DriftSettings struct {
 // IgnoredField names a field, with everything below it, in one kind of object.
 // +kubebuilder:object:generate=true
 type IgnoredField struct {
-	// `Deployment`, `Service` or `ServiceAccount`.
+	// `Deployment`, `Service`, `ServiceAccount`, `HorizontalPodAutoscaler` or `PodDisruptionBudget`.
 	// +required
-	// +kubebuilder:validation:Enum=Deployment;Service;ServiceAccount
+	// +kubebuilder:validation:Enum=Deployment;Service;ServiceAccount;HorizontalPodAutoscaler;PodDisruptionBudget
 	Kind string `json:"kind"`
 
 	// A path as Events print it, such as

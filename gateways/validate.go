@@ -2,13 +2,13 @@ package gateways
 
 import (
 	"errors"
+	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -19,24 +19,6 @@ func (g Global) Validate(path *field.Path) error { return g.validate(path).ToAgg
 // Validate names every field that is bad whatever other layers say, below path.
 // The path may be nil.
 func (s Settings) Validate(path *field.Path) error { return s.validate(path).ToAggregate() }
-
-// ownFields cannot change what code runs, or with which rights.
-var ownFields = []string{"imagePullSecrets", "replicas", "resources"}
-
-// ValidateOwn is Validate for a Gateway's own settings. It also refuses the
-// platform's fields, so that the right to create a Gateway is not the right to
-// run any pod.
-func (s Settings) ValidateOwn(path *field.Path) error {
-	errs := s.validate(path)
-	for member, value := range reflect.ValueOf(s).Fields() {
-		name, _, _ := strings.Cut(member.Tag.Get("json"), ",")
-		if !value.IsZero() && !slices.Contains(ownFields, name) {
-			errs = append(errs, field.Forbidden(path.Child(name), "a Gateway's own config may set only "+
-				strings.Join(ownFields, ", ")+"; move it to the class's GatewayConfig or the Helm values"))
-		}
-	}
-	return errs.ToAggregate()
-}
 
 func (in Input) validate() error {
 	if in.Gateway == nil || in.Dataplane == nil {
@@ -49,6 +31,7 @@ func (in Input) validateSettings() error {
 	return slices.Concat(
 		in.Global.validate(field.NewPath("global")),
 		in.Settings.validate(nil),
+		in.Settings.Autoscaling.validateMerged(field.NewPath("autoscaling")),
 		in.Dataplane.Validate(in.Settings),
 	).ToAggregate()
 }
@@ -62,33 +45,28 @@ func (g Global) validate(path *field.Path) field.ErrorList {
 			errs = append(errs, field.Invalid(path.Child("imageRegistry"), field.OmitValueType{}, err.Error()))
 		}
 	}
-	// One at a time, because a message that changes order would rewrite status.
-	for _, key := range slices.Sorted(maps.Keys(g.ExtraLabels)) {
-		label := map[string]string{key: g.ExtraLabels[key]}
-		errs = append(errs, metav1validation.ValidateLabels(label, path.Child("extraLabels").Key(key))...)
-	}
-	return errs
+	return append(errs, validateLabels(path.Child("extraLabels"), g.ExtraLabels)...)
 }
 
 func (s Settings) validate(path *field.Path) field.ErrorList {
 	errs := slices.Concat(
 		validatePullSecrets(path.Child("imagePullSecrets"), s.ImagePullSecrets),
 		s.Resources.validate(path.Child("resources")),
-		oneOf(path.Child("service", "type"), s.Service.Type,
-			corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort, corev1.ServiceTypeClusterIP),
+		s.Service.validate(path.Child("service")),
+		s.Autoscaling.validate(path.Child("autoscaling")),
+		s.PodDisruptionBudget.validate(path.Child("podDisruptionBudget")),
+		validateStrategy(path.Child("strategy"), s.Strategy),
+		s.validateScheduling(path),
+		s.validateMetadata(path),
+		s.validatePaths(path),
 	)
+	for i, overlay := range s.Overlays {
+		errs = append(errs, overlay.validate(path.Child("overlays").Index(i))...)
+	}
 	if _, err := (Global{}).MirrorImage(s.Image); err != nil && s.Image != "" {
 		errs = append(errs, field.Invalid(path.Child("image"), s.Image, "write it as [host/]repository[:tag][@digest]"))
 	}
-	if s.Replicas != nil && *s.Replicas < 0 {
-		errs = append(errs, field.Invalid(path.Child("replicas"), *s.Replicas, "must be 0 or more"))
-	}
-	if class := s.Service.LoadBalancerClass; class != "" {
-		for _, problem := range validation.IsQualifiedName(class) {
-			errs = append(errs, field.Invalid(path.Child("service", "loadBalancerClass"), class, problem))
-		}
-	}
-	return errs
+	return append(errs, atLeast(path.Child("replicas"), s.Replicas, 0)...)
 }
 
 func (r Resources) validate(path *field.Path) field.ErrorList {
@@ -135,4 +113,34 @@ func oneOf[T ~string](path *field.Path, value T, allowed ...T) field.ErrorList {
 		return nil
 	}
 	return field.ErrorList{field.NotSupported(path, value, allowed)}
+}
+
+// invalid turns the verdict of one of Kubernetes' checks into errors.
+func invalid(path *field.Path, value any, problems []string) field.ErrorList {
+	var errs field.ErrorList
+	for _, problem := range problems {
+		errs = append(errs, field.Invalid(path, value, problem))
+	}
+	return errs
+}
+
+func atLeast(path *field.Path, value *int32, least int32) field.ErrorList {
+	if value == nil || *value >= least {
+		return nil
+	}
+	return field.ErrorList{field.Invalid(path, *value, fmt.Sprintf("must be %d or more", least))}
+}
+
+// podCount reads a number of pods or a percentage, as a share of 100 pods.
+func podCount(value *intstr.IntOrString) (count int, ok bool) {
+	count, err := intstr.GetScaledValueFromIntOrPercent(value, 100, true)
+	return count, err == nil && count >= 0 && (value.Type == intstr.Int || len(validation.IsValidPercent(value.StrVal)) == 0)
+}
+
+// validateShare accepts a number of pods, or a percentage up to 100.
+func validateShare(path *field.Path, value *intstr.IntOrString) field.ErrorList {
+	if count, ok := podCount(value); value == nil || ok && (value.Type == intstr.Int || count <= 100) {
+		return nil
+	}
+	return field.ErrorList{field.Invalid(path, value.String(), "write a number of pods without quotes, or a percentage from 0% to 100%")}
 }

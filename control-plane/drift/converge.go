@@ -18,6 +18,7 @@ type pass struct {
 	Options
 	Policy
 	owner    client.Object
+	objects  []client.Object
 	memory   *memory
 	accounts map[string]account
 }
@@ -61,6 +62,9 @@ func (t *task) run(ctx context.Context, object client.Object) error {
 		return nil
 	}
 	if err := t.prepare(object, kind); err != nil {
+		return err
+	}
+	if yielded, err := t.yield(ctx); yielded || err != nil {
 		return err
 	}
 	if t.result.Live != nil {

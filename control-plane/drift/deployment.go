@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,7 +47,7 @@ func (t *task) shareReplicas(ctx context.Context, reader client.Reader, p *plan,
 		p.kept.add(exactly(replicasPath))
 		return nil
 	}
-	scaled, err := autoscaled(ctx, reader, live)
+	scaled, err := t.autoscaled(ctx, reader, live)
 	if scaled || err != nil {
 		p.kept.add(exactly(replicasPath))
 		annotate(want, mark, "true")
@@ -60,17 +59,6 @@ func (t *task) shareReplicas(ctx context.Context, reader client.Reader, p *plan,
 		p.unequal = append(p.unequal, inequality{replicasPath, fmt.Sprint(ptr.Deref(live.Spec.Replicas, 1))})
 	}
 	return nil
-}
-
-func autoscaled(ctx context.Context, reader client.Reader, deployment *appsv1.Deployment) (bool, error) {
-	var list autoscalingv2.HorizontalPodAutoscalerList
-	if err := reader.List(ctx, &list, client.InNamespace(deployment.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return false, fmt.Errorf("looking for an autoscaler: %w", err)
-	}
-	return slices.ContainsFunc(list.Items, func(autoscaler autoscalingv2.HorizontalPodAutoscaler) bool {
-		target := autoscaler.Spec.ScaleTargetRef
-		return target.Kind == "Deployment" && target.Name == deployment.Name
-	}), nil
 }
 
 // keepMountedVolumes spares the volumes that others' mounts need, since every

@@ -8,7 +8,8 @@
 //
 // Any typed object works. ServiceAccounts, Deployments and Services also get
 // rules for the fields that others share or that cannot change: pull secrets,
-// replicas, the selector, the cluster IP and the load-balancer class.
+// replicas, the selector, the cluster IP and its family, the load-balancer class
+// and its health-check port.
 //
 // A [Keeper] never writes to an object that its owner does not control. Field
 // managers name themselves, so nothing else here is a security boundary.

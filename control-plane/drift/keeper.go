@@ -86,11 +86,14 @@ func New(options Options) (*Keeper, error) {
 // List a ServiceAccount before a Deployment that runs as it. The Deployment
 // then gets the account's other pull secrets after its own, and is not created
 // while the account's name is taken by someone else.
+//
+// A Deployment keeps its live count while any HorizontalPodAutoscaler, wanted or
+// live, targets it. A wanted autoscaler yields to someone else's.
 func (k *Keeper) Converge(ctx context.Context, owner client.Object, objects []client.Object, policy Policy) ([]Result, error) {
 	if policy.InteractiveManagers == nil {
 		policy.InteractiveManagers = []string{DefaultInteractiveManagers}
 	}
-	p := pass{Options: k.options, Policy: policy, owner: owner, memory: k.memory(owner), accounts: map[string]account{}}
+	p := pass{Options: k.options, Policy: policy, owner: owner, objects: objects, memory: k.memory(owner), accounts: map[string]account{}}
 	var errs []error
 	results := make([]Result, len(objects))
 	for i, object := range objects {

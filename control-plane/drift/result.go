@@ -27,6 +27,8 @@ const (
 	Corrected Action = "corrected"
 	// Recreated follows Policy.Recreate. Live is nil while finalizers hold the old object.
 	Recreated Action = "recreated"
+	// Withdrawn deletes an autoscaler that yields to someone else's.
+	Withdrawn Action = "withdrawn"
 )
 
 // Result says what became of one object.
@@ -41,6 +43,9 @@ type Result struct {
 	Fight *Drift
 	// Unmet lists the immutable fields that keep their live values.
 	Unmet []Unmet
+	// YieldsTo names someone else's autoscaler with the same target as this
+	// one, which does not exist meanwhile.
+	YieldsTo string
 	// RetryAfter, if not zero, asks for another pass even if nothing changes.
 	RetryAfter time.Duration
 	Err        error

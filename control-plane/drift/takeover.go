@@ -3,6 +3,7 @@ package drift
 import (
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -62,7 +63,8 @@ func (p *plan) programTouches(path fieldpath.Path) bool {
 }
 
 // rivals are the live fields that cannot stand beside wanted ones, so that
-// every apply would fail: a second probe handler, or a second port of one name.
+// every apply would fail: a second probe handler, a second port of one name, or
+// the defaulted parameters of a rolling update beside the type Recreate.
 func (p *plan) rivals(live document, fields *fieldpath.Set) *fieldpath.Set {
 	rivals := fieldpath.NewSet()
 	for path := range fields.Difference(p.wanted).All() {
@@ -92,6 +94,11 @@ func (p *plan) excludedByUnion(path fieldpath.Path) bool {
 	}
 	var inUnion func(string) bool
 	switch holder {
+	case "strategy":
+		kind, _ := p.body.lookup(fieldpath.MakePathOrDie("spec", "strategy", "type"))
+		return kind == string(appsv1.RecreateDeploymentStrategyType) && fieldName(path[len(path)-1]) == "rollingUpdate"
+	case "spec":
+		inUnion = func(name string) bool { return name == "minAvailable" || name == "maxUnavailable" }
 	case "livenessProbe", "readinessProbe", "startupProbe", "postStart", "preStop":
 		inUnion = func(name string) bool { return slices.Contains(handlers, name) }
 	case "volumes[]", "env[]", "valueFrom":

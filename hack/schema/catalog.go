@@ -23,6 +23,7 @@ var (
 	pullSecretType = typeName{gatewaysPkg, "PullSecret"}
 	valuesType     = typeName{helmPkg, "Values"}
 	globalType     = typeName{helmPkg, "Global"}
+	patchType      = typeName{"k8s.io/apimachinery/pkg/runtime", "RawExtension"}
 	quantityType   = typeName{"k8s.io/apimachinery/pkg/api/resource", "Quantity"}
 )
 

@@ -9,7 +9,8 @@ const referenceIntro = "<!-- " + notice + " -->\n\n" + `# Settings
 
 These fields go under ~gateway~ in the Helm values, or under ~spec~ in a GatewayConfig.
 They merge field by field: the Helm values, then the GatewayClass's ~parametersRef~, then
-the Gateway's. Pull secrets add up across the layers. A change reaches existing Gateways.
+the Gateway's. Pull secrets and overlays add up across the layers. A change reaches existing
+Gateways. [Gateways](gateways.md#settings) has the rules and examples.
 
 In Helm values a pull secret may also be a bare name. In a GatewayConfig, write a fractional
 quantity as ~500m~ or ~"0.5"~. For the values outside ~gateway~, see [the chart](chart.md).
@@ -57,6 +58,8 @@ func (c *catalog) describe(n node) string {
 	switch {
 	case n.typ == quantityType:
 		return "quantity"
+	case n.typ == patchType:
+		return "object"
 	case n.XIntOrString:
 		return "integer or string"
 	case n.Type == "array":

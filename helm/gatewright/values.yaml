@@ -91,9 +91,38 @@ gateway:
   imagePullSecrets: []
   # Null leaves the count to "kubectl scale" or an autoscaler.
   replicas: null
+  # resources: {requests: {cpu: 100m}, limits: {memory: 256Mi}}
+  # A HorizontalPodAutoscaler, on once maxReplicas is set.
+  autoscaling: {}
+  #   minReplicas: 2
+  #   maxReplicas: 10
+  #   targetCPUUtilizationPercentage: 80
+  # A PodDisruptionBudget, on once minAvailable or maxUnavailable is set.
+  podDisruptionBudget: {}
+  #   maxUnavailable: 1
+  # As in a Deployment: strategy, nodeSelector, tolerations, affinity,
+  # priorityClassName and topologySpreadConstraints, whose selector is filled in.
+  # topologySpreadConstraints:
+  #   - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway}
+  # podLabels: {}
+  # podAnnotations: {}
+  # These two and "service" each take labels and annotations.
+  deployment: {}
+  serviceAccount: {}
+  #   annotations: {eks.amazonaws.com/role-arn: "arn:aws:iam::111122223333:role/gateway"}
   service:
     # LoadBalancer, NodePort or ClusterIP.
     type: LoadBalancer
+    # annotations: {}
+    # loadBalancerSourceRanges: [10.0.0.0/8]
+    # externalTrafficPolicy: Local
+    # nodePorts: [{port: 443, nodePort: 30443}]
+  # Patches for what no setting covers, merged by Kubernetes' list keys.
+  # overlays:
+  #   - kind: Deployment
+  #     patch: {spec: {minReadySeconds: 10}}
+  # What a Gateway's own GatewayConfig may set. This list is the default.
+  # allowedOverrides: [imagePullSecrets, replicas, resources]
   builtin:
     # A JSON line for each request, on the proxy's standard output.
     accessLog: false

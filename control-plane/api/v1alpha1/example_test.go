@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 
 	"github.com/gatewright/gatewright/control-plane/api/v1alpha1"
+	"github.com/gatewright/gatewright/gateways"
 )
 
 func Example() {
@@ -28,7 +29,7 @@ spec:
 		log.Fatal(err)
 	}
 	fmt.Println(*config.Spec.Replicas, config.Spec.ImagePullSecrets)
-	fmt.Println("a Gateway may use it:", config.Spec.ValidateOwn(nil) == nil)
+	fmt.Println("a Gateway may use it:", config.Spec.ValidateOwn(nil, gateways.Settings{}) == nil)
 	// Output:
 	// 2 [{registry}]
 	// a Gateway may use it: true

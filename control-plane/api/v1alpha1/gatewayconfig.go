@@ -22,7 +22,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 }
 
 // GatewayConfig holds settings for the Gateways of a class, or for one Gateway.
-// A Gateway's own config may set only imagePullSecrets, replicas and resources.
+// A Gateway's own config may set only what the platform's allowedOverrides lists:
+// by default imagePullSecrets, replicas and resources.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=gateway-api,shortName=gwcfg
 type GatewayConfig struct {

@@ -36,17 +36,19 @@ type Resolved struct {
 
 // Resolve takes a nil gateway to judge a class alone. Its error is fit for status.
 func (r Resolver) Resolve(class *gatewayv1.GatewayClass, gateway *gatewayv1.Gateway) (out Resolved, err error) {
-	layers := "the Helm values"
+	layers, below := "the Helm values", r.Platform.Settings
 	if ref := class.Spec.ParametersRef; ref != nil {
 		key := ClassConfig(class)
 		if out.Class, err = r.config(ref.Group, ref.Kind, key, gateways.Settings.Validate); err != nil {
 			return Resolved{}, fmt.Errorf("spec.parametersRef of GatewayClass %s: %w", class.Name, err)
 		}
 		layers += " and GatewayConfig " + key.String()
+		below = gateways.Merge(below, *out.Class)
 	}
 	if ref := OwnParameters(gateway); ref != nil {
 		key := types.NamespacedName{Namespace: gateway.Namespace, Name: ref.Name}
-		if out.Own, err = r.config(ref.Group, ref.Kind, key, gateways.Settings.ValidateOwn); err != nil {
+		validate := func(own gateways.Settings, path *field.Path) error { return own.ValidateOwn(path, below) }
+		if out.Own, err = r.config(ref.Group, ref.Kind, key, validate); err != nil {
 			return Resolved{}, fmt.Errorf("spec.infrastructure.parametersRef: %w", err)
 		}
 		layers += " and GatewayConfig " + key.String()

@@ -1,8 +1,13 @@
 package layers
 
 import (
+	"maps"
+	"slices"
+
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -14,6 +19,9 @@ var ignorableKinds = map[string]schema.GroupVersion{
 	"Deployment":     appsv1.SchemeGroupVersion,
 	"Service":        corev1.SchemeGroupVersion,
 	"ServiceAccount": corev1.SchemeGroupVersion,
+
+	"HorizontalPodAutoscaler": autoscalingv2.SchemeGroupVersion,
+	"PodDisruptionBudget":     policyv1.SchemeGroupVersion,
 }
 
 func (r Resolver) policy(settings gateways.DriftSettings) (drift.Policy, error) {
@@ -23,7 +31,7 @@ func (r Resolver) policy(settings gateways.DriftSettings) (drift.Policy, error) 
 		at := field.NewPath("drift", "ignore").Index(i)
 		version, known := ignorableKinds[ignored.Kind]
 		if !known {
-			errs = append(errs, field.Invalid(at.Child("kind"), ignored.Kind, "must be Deployment, Service or ServiceAccount"))
+			errs = append(errs, field.NotSupported(at.Child("kind"), ignored.Kind, slices.Sorted(maps.Keys(ignorableKinds))))
 			continue
 		}
 		path, err := r.Keeper.ParsePath(version.WithKind(ignored.Kind), ignored.Path)

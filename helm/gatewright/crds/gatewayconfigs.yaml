@@ -23,7 +23,8 @@ spec:
       openAPIV3Schema:
         description: |-
           GatewayConfig holds settings for the Gateways of a class, or for one Gateway.
-          A Gateway's own config may set only imagePullSecrets, replicas and resources.
+          A Gateway's own config may set only what the platform's allowedOverrides lists:
+          by default imagePullSecrets, replicas and resources.
         properties:
           apiVersion:
             type: string
@@ -35,6 +36,935 @@ spec:
             description: Settings that are merged, field by field, over the Helm values.
             nullable: true
             properties:
+              affinity:
+                description: The nodes and pods that the pods run on, near or away
+                  from.
+                nullable: true
+                properties:
+                  nodeAffinity:
+                    nullable: true
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            preference:
+                              nullable: true
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        nullable: true
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  nullable: true
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchFields:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        nullable: true
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  nullable: true
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - preference
+                          - weight
+                          type: object
+                        nullable: true
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        nullable: true
+                        properties:
+                          nodeSelectorTerms:
+                            items:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        nullable: true
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  nullable: true
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchFields:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        nullable: true
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  nullable: true
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            nullable: true
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        required:
+                        - nodeSelectorTerms
+                        type: object
+                        x-kubernetes-map-type: atomic
+                    type: object
+                  podAffinity:
+                    nullable: true
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            podAffinityTerm:
+                              nullable: true
+                              properties:
+                                labelSelector:
+                                  nullable: true
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            nullable: true
+                                            type: array
+                                            x-kubernetes-list-type: atomic
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      nullable: true
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      nullable: true
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  nullable: true
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  nullable: true
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                namespaceSelector:
+                                  nullable: true
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            nullable: true
+                                            type: array
+                                            x-kubernetes-list-type: atomic
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      nullable: true
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      nullable: true
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                                namespaces:
+                                  items:
+                                    type: string
+                                  nullable: true
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        nullable: true
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            labelSelector:
+                              nullable: true
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        nullable: true
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  nullable: true
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  nullable: true
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            matchLabelKeys:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            mismatchLabelKeys:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            namespaceSelector:
+                              nullable: true
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        nullable: true
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  nullable: true
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  nullable: true
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            namespaces:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            topologyKey:
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        nullable: true
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                  podAntiAffinity:
+                    nullable: true
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            podAffinityTerm:
+                              nullable: true
+                              properties:
+                                labelSelector:
+                                  nullable: true
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            nullable: true
+                                            type: array
+                                            x-kubernetes-list-type: atomic
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      nullable: true
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      nullable: true
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  nullable: true
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  nullable: true
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                namespaceSelector:
+                                  nullable: true
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            nullable: true
+                                            type: array
+                                            x-kubernetes-list-type: atomic
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      nullable: true
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      nullable: true
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                                namespaces:
+                                  items:
+                                    type: string
+                                  nullable: true
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        nullable: true
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            labelSelector:
+                              nullable: true
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        nullable: true
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  nullable: true
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  nullable: true
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            matchLabelKeys:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            mismatchLabelKeys:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            namespaceSelector:
+                              nullable: true
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        nullable: true
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  nullable: true
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  nullable: true
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            namespaces:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            topologyKey:
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        nullable: true
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                type: object
+              allowedOverrides:
+                description: |-
+                  The settings that a Gateway's own GatewayConfig may set, as paths such as
+                  `service.type`. Unset means `imagePullSecrets`, `replicas` and `resources`.
+                  A list replaces that default, and `[]` allows nothing.
+                items:
+                  type: string
+                nullable: true
+                type: array
+              autoscaling:
+                description: A HorizontalPodAutoscaler for the Deployment.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations of this object alone.
+                    nullable: true
+                    type: object
+                  behavior:
+                    description: How fast to scale up and down.
+                    nullable: true
+                    properties:
+                      scaleDown:
+                        nullable: true
+                        properties:
+                          policies:
+                            items:
+                              properties:
+                                periodSeconds:
+                                  format: int32
+                                  type: integer
+                                type:
+                                  type: string
+                                value:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - periodSeconds
+                              - type
+                              - value
+                              type: object
+                            nullable: true
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          selectPolicy:
+                            type: string
+                          stabilizationWindowSeconds:
+                            format: int32
+                            type: integer
+                          tolerance:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                        type: object
+                      scaleUp:
+                        nullable: true
+                        properties:
+                          policies:
+                            items:
+                              properties:
+                                periodSeconds:
+                                  format: int32
+                                  type: integer
+                                type:
+                                  type: string
+                                value:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - periodSeconds
+                              - type
+                              - value
+                              type: object
+                            nullable: true
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          selectPolicy:
+                            type: string
+                          stabilizationWindowSeconds:
+                            format: int32
+                            type: integer
+                          tolerance:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                        type: object
+                    type: object
+                  enabled:
+                    description: Unset means true once `maxReplicas` is set.
+                    type: boolean
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels of this object alone.
+                    nullable: true
+                    type: object
+                  maxReplicas:
+                    description: The most pods. Autoscaling needs it.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  metrics:
+                    description: Further metrics to scale on.
+                    items:
+                      properties:
+                        containerResource:
+                          nullable: true
+                          properties:
+                            container:
+                              type: string
+                            name:
+                              type: string
+                            target:
+                              nullable: true
+                              properties:
+                                averageUtilization:
+                                  format: int32
+                                  type: integer
+                                averageValue:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                type:
+                                  type: string
+                                value:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - type
+                              type: object
+                          required:
+                          - container
+                          - name
+                          - target
+                          type: object
+                        external:
+                          nullable: true
+                          properties:
+                            metric:
+                              nullable: true
+                              properties:
+                                name:
+                                  type: string
+                                selector:
+                                  nullable: true
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            nullable: true
+                                            type: array
+                                            x-kubernetes-list-type: atomic
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      nullable: true
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      nullable: true
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                              required:
+                              - name
+                              type: object
+                            target:
+                              nullable: true
+                              properties:
+                                averageUtilization:
+                                  format: int32
+                                  type: integer
+                                averageValue:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                type:
+                                  type: string
+                                value:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - type
+                              type: object
+                          required:
+                          - metric
+                          - target
+                          type: object
+                        object:
+                          nullable: true
+                          properties:
+                            describedObject:
+                              nullable: true
+                              properties:
+                                apiVersion:
+                                  type: string
+                                kind:
+                                  type: string
+                                name:
+                                  type: string
+                              required:
+                              - kind
+                              - name
+                              type: object
+                            metric:
+                              nullable: true
+                              properties:
+                                name:
+                                  type: string
+                                selector:
+                                  nullable: true
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            nullable: true
+                                            type: array
+                                            x-kubernetes-list-type: atomic
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      nullable: true
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      nullable: true
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                              required:
+                              - name
+                              type: object
+                            target:
+                              nullable: true
+                              properties:
+                                averageUtilization:
+                                  format: int32
+                                  type: integer
+                                averageValue:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                type:
+                                  type: string
+                                value:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - type
+                              type: object
+                          required:
+                          - describedObject
+                          - metric
+                          - target
+                          type: object
+                        pods:
+                          nullable: true
+                          properties:
+                            metric:
+                              nullable: true
+                              properties:
+                                name:
+                                  type: string
+                                selector:
+                                  nullable: true
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            nullable: true
+                                            type: array
+                                            x-kubernetes-list-type: atomic
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      nullable: true
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      nullable: true
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                              required:
+                              - name
+                              type: object
+                            target:
+                              nullable: true
+                              properties:
+                                averageUtilization:
+                                  format: int32
+                                  type: integer
+                                averageValue:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                type:
+                                  type: string
+                                value:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - type
+                              type: object
+                          required:
+                          - metric
+                          - target
+                          type: object
+                        resource:
+                          nullable: true
+                          properties:
+                            name:
+                              type: string
+                            target:
+                              nullable: true
+                              properties:
+                                averageUtilization:
+                                  format: int32
+                                  type: integer
+                                averageValue:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                type:
+                                  type: string
+                                value:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - type
+                              type: object
+                          required:
+                          - name
+                          - target
+                          type: object
+                        type:
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    nullable: true
+                    type: array
+                  minReplicas:
+                    description: The fewest pods. Unset means `replicas`, or else
+                      1.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  targetCPUUtilizationPercentage:
+                    description: |-
+                      The CPU use to aim at, as a percentage of the pods' requests. With no
+                      target and no `metrics`, Kubernetes aims at 80.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  targetMemoryUtilizationPercentage:
+                    description: The memory use to aim at, as a percentage of the
+                      pods' requests.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                type: object
               builtin:
                 description: The proxy of the `builtin` data plane.
                 nullable: true
@@ -2641,6 +3571,23 @@ spec:
                   The program that carries the traffic: `builtin`, `consul` or `custom`. Empty
                   means `consul` when `global.imageConsulDataplane` is set, else `builtin`.
                 type: string
+              deployment:
+                description: The Deployment's own metadata.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations of this object alone.
+                    nullable: true
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels of this object alone.
+                    nullable: true
+                    type: object
+                type: object
               drift:
                 description: Exceptions to drift correction.
                 nullable: true
@@ -2653,11 +3600,14 @@ spec:
                         it, in one kind of object.
                       properties:
                         kind:
-                          description: '`Deployment`, `Service` or `ServiceAccount`.'
+                          description: '`Deployment`, `Service`, `ServiceAccount`,
+                            `HorizontalPodAutoscaler` or `PodDisruptionBudget`.'
                           enum:
                           - Deployment
                           - Service
                           - ServiceAccount
+                          - HorizontalPodAutoscaler
+                          - PodDisruptionBudget
                           type: string
                         path:
                           description: |-
@@ -2716,10 +3666,109 @@ spec:
                     nullable: true
                     type: array
                 type: object
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: Labels that a pod's node must have.
+                nullable: true
+                type: object
+              overlays:
+                description: |-
+                  Patches for what no other setting covers. They add to those of earlier
+                  layers, and apply in order.
+                items:
+                  description: Overlay is a patch for one kind of object.
+                  properties:
+                    kind:
+                      description: |-
+                        `Deployment`, `Service`, `ServiceAccount`, `HorizontalPodAutoscaler` or
+                        `PodDisruptionBudget`. An overlay never creates an object that is turned off.
+                      enum:
+                      - Deployment
+                      - Service
+                      - ServiceAccount
+                      - HorizontalPodAutoscaler
+                      - PodDisruptionBudget
+                      type: string
+                    patch:
+                      description: |-
+                        Part of such an object, from `metadata` and `spec` down. Lists merge by
+                        Kubernetes' keys. `$patch: delete` removes a field or a list item, and
+                        `$patch: replace` replaces an object or a list whole.
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - kind
+                  - patch
+                  type: object
+                nullable: true
+                type: array
+              podAnnotations:
+                additionalProperties:
+                  type: string
+                description: Annotations of the pods alone. A change replaces them.
+                nullable: true
+                type: object
+              podDisruptionBudget:
+                description: A PodDisruptionBudget for the pods.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations of this object alone.
+                    nullable: true
+                    type: object
+                  enabled:
+                    description: |-
+                      Unset means true once `minAvailable` or `maxUnavailable` is set. True with
+                      neither means `maxUnavailable: 1`.
+                    type: boolean
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels of this object alone.
+                    nullable: true
+                    type: object
+                  maxUnavailable:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      The pods that evictions may take, as a number or a percentage. It replaces
+                      an earlier layer's `minAvailable`.
+                    x-kubernetes-int-or-string: true
+                  minAvailable:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      The pods that an eviction must leave, as a number or a percentage. It
+                      replaces an earlier layer's `maxUnavailable`.
+                    x-kubernetes-int-or-string: true
+                  unhealthyPodEvictionPolicy:
+                    description: '`IfHealthyBudget`, or `AlwaysAllow` so that a pod
+                      that is not ready never blocks a drain.'
+                    enum:
+                    - IfHealthyBudget
+                    - AlwaysAllow
+                    type: string
+                type: object
+              podLabels:
+                additionalProperties:
+                  type: string
+                description: Labels of the pods alone. A change replaces them.
+                nullable: true
+                type: object
+              priorityClassName:
+                description: The pods' PriorityClass.
+                type: string
               replicas:
                 description: |-
                   The number of pods. When unset, or while a HorizontalPodAutoscaler
-                  targets the Deployment, the live count is left alone.
+                  targets the Deployment, the live count is left alone. It is also the
+                  default of `autoscaling.minReplicas`.
                 format: int32
                 minimum: 0
                 type: integer
@@ -2754,19 +3803,245 @@ spec:
                 description: The Service in front of the pods.
                 nullable: true
                 properties:
+                  allocateLoadBalancerNodePorts:
+                    description: False gives a load balancer no node ports but those
+                      in `nodePorts`.
+                    type: boolean
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations of this object alone.
+                    nullable: true
+                    type: object
+                  externalTrafficPolicy:
+                    description: '`Cluster`, or `Local` to keep the client''s address.
+                      Not for type `ClusterIP`.'
+                    enum:
+                    - Cluster
+                    - Local
+                    type: string
+                  healthCheckNodePort:
+                    description: |-
+                      The port that a load balancer probes when `externalTrafficPolicy` is
+                      `Local`. Kubernetes cannot change it on a live Service.
+                    format: int32
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                  internalTrafficPolicy:
+                    description: '`Cluster`, or `Local` to keep traffic from pods
+                      on their own node.'
+                    enum:
+                    - Cluster
+                    - Local
+                    type: string
+                  ipFamilies:
+                    description: '`IPv4`, `IPv6` or both. Kubernetes cannot change
+                      the first on a live Service.'
+                    items:
+                      enum:
+                      - IPv4
+                      - IPv6
+                      type: string
+                    nullable: true
+                    type: array
+                  ipFamilyPolicy:
+                    description: |-
+                      `SingleStack`, `PreferDualStack` or `RequireDualStack`. Unset follows the
+                      number of `ipFamilies`.
+                    enum:
+                    - SingleStack
+                    - PreferDualStack
+                    - RequireDualStack
+                    type: string
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels of this object alone.
+                    nullable: true
+                    type: object
                   loadBalancerClass:
                     description: |-
                       The load-balancer implementation, for type `LoadBalancer`. Kubernetes
                       cannot change it on a live Service.
                     type: string
+                  loadBalancerSourceRanges:
+                    description: The networks, such as `10.0.0.0/8`, that may reach
+                      the load balancer.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  nodePorts:
+                    description: Fixed node ports. Each can serve only one Gateway
+                      in a cluster.
+                    items:
+                      description: NodePort fixes the node port of a listener's port.
+                      properties:
+                        nodePort:
+                          description: 'The port on each node, within the cluster''s
+                            range: by default 30000 to 32767.'
+                          format: int32
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                        port:
+                          description: The listener's port. An entry that matches
+                            no listener does nothing.
+                          format: int32
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                        protocol:
+                          description: '`TCP` or `UDP`. Unset means both.'
+                          enum:
+                          - TCP
+                          - UDP
+                          type: string
+                      required:
+                      - nodePort
+                      - port
+                      type: object
+                    nullable: true
+                    type: array
                   type:
-                    description: '`LoadBalancer` (the default), `NodePort` or `ClusterIP`.'
+                    description: |-
+                      `LoadBalancer` (the default), `NodePort` or `ClusterIP`. Settings that the
+                      type cannot have are left out.
                     enum:
                     - LoadBalancer
                     - NodePort
                     - ClusterIP
                     type: string
                 type: object
+              serviceAccount:
+                description: The ServiceAccount's metadata, such as a cloud identity.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations of this object alone.
+                    nullable: true
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels of this object alone.
+                    nullable: true
+                    type: object
+                type: object
+              strategy:
+                description: How pods are replaced. With type `Recreate`, `rollingUpdate`
+                  is left out.
+                nullable: true
+                properties:
+                  rollingUpdate:
+                    nullable: true
+                    properties:
+                      maxSurge:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        x-kubernetes-int-or-string: true
+                      maxUnavailable:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        x-kubernetes-int-or-string: true
+                    type: object
+                  type:
+                    type: string
+                type: object
+              tolerations:
+                description: Taints that the pods tolerate.
+                items:
+                  properties:
+                    effect:
+                      type: string
+                    key:
+                      type: string
+                    operator:
+                      type: string
+                    tolerationSeconds:
+                      format: int64
+                      type: integer
+                    value:
+                      type: string
+                  type: object
+                nullable: true
+                type: array
+              topologySpreadConstraints:
+                description: |-
+                  How pods spread over zones or nodes. A constraint without a
+                  `labelSelector` counts the Gateway's own pods.
+                items:
+                  properties:
+                    labelSelector:
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                nullable: true
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          nullable: true
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          nullable: true
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    matchLabelKeys:
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    maxSkew:
+                      format: int32
+                      type: integer
+                    minDomains:
+                      format: int32
+                      type: integer
+                    nodeAffinityPolicy:
+                      type: string
+                    nodeTaintsPolicy:
+                      type: string
+                    topologyKey:
+                      type: string
+                    whenUnsatisfiable:
+                      type: string
+                  required:
+                  - maxSkew
+                  - topologyKey
+                  - whenUnsatisfiable
+                  type: object
+                nullable: true
+                type: array
+              unset:
+                description: |-
+                  Settings of earlier layers to drop before this one is merged, as paths such
+                  as `affinity` or `service.annotations[example.com/internal]`.
+                items:
+                  type: string
+                nullable: true
+                type: array
             type: object
         type: object
     served: true

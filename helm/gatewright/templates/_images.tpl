@@ -21,14 +21,18 @@
 {{/* Moves .image under .registry. Global.MirrorImage is its twin in Go. */}}
 {{- define "gatewright.mirror" -}}
 {{- $mirror := regexReplaceAll "/+$" (.registry | default "") "" }}
-{{- if or (not $mirror) (hasPrefix (printf "%s/" $mirror) .image) }}
-{{- .image }}
-{{- else }}
 {{- $host := regexFind "^(localhost|[^/]*[.:A-Z][^/]*)/" .image }}
 {{- $path := trimPrefix $host .image }}
-{{- if and (has $host (list "" "docker.io/" "index.docker.io/")) (not (contains "/" $path)) }}
+{{- if has $host (list "" "docker.io/" "index.docker.io/") }}
+{{- $host = "docker.io/" }}
+{{- if not (contains "/" $path) }}
 {{- $path = printf "library/%s" $path }}
 {{- end }}
+{{- end }}
+{{- $under := regexReplaceAll "^index[.]docker[.]io/" (printf "%s/" $mirror) "docker.io/" }}
+{{- if or (not $mirror) (hasPrefix $under (print $host $path)) }}
+{{- .image }}
+{{- else }}
 {{- printf "%s/%s" $mirror $path }}
 {{- end }}
 {{- end }}

@@ -1,0 +1,190 @@
+package gateways
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/gatewright/gatewright/internal/glob"
+)
+
+// patchable says what an overlay may do to one kind. In its paths, [] stands for any item of a list.
+type patchable struct {
+	object reflect.Type
+	// fixed fields cannot be mentioned.
+	fixed []string
+	// kept fields can be added to. Neither they nor anything above them or a
+	// fixed field can be deleted or replaced.
+	kept []string
+}
+
+var patchables = map[string]patchable{
+	"ServiceAccount": {reflect.TypeFor[corev1.ServiceAccount](), []string{"secrets"}, []string{"imagePullSecrets[].name"}},
+	"Deployment": {
+		reflect.TypeFor[appsv1.Deployment](),
+		[]string{"spec.selector", "spec.template.spec.serviceAccountName", "spec.template.spec.serviceAccount"},
+		[]string{"spec.template.metadata.labels", "spec.template.spec.imagePullSecrets[].name"},
+	},
+	// The type decides which other fields are built, so it has to come from service.type.
+	"Service":                 {reflect.TypeFor[corev1.Service](), []string{"spec.selector", "spec.type"}, nil},
+	"HorizontalPodAutoscaler": {reflect.TypeFor[autoscalingv2.HorizontalPodAutoscaler](), []string{"spec.scaleTargetRef"}, nil},
+	"PodDisruptionBudget":     {reflect.TypeFor[policyv1.PodDisruptionBudget](), []string{"spec.selector"}, nil},
+}
+
+// validate needs no object, so a bad overlay is refused in its own layer, whether or not a Gateway uses it yet.
+func (o Overlay) validate(path *field.Path) field.ErrorList {
+	kind, known := patchables[o.Kind]
+	if !known {
+		return field.ErrorList{field.NotSupported(path.Child("kind"), o.Kind, slices.Sorted(maps.Keys(patchables)))}
+	}
+	patch, err := o.tree()
+	if err != nil || patch == nil {
+		return field.ErrorList{field.Required(path.Child("patch"), "write part of a "+o.Kind+" as a map, such as {spec: {...}}, not as text or a list")}
+	}
+	c := patchChecker{fixed: slices.Concat(kind.fixed, []string{"apiVersion", "kind", "status"})}
+	c.kept = slices.Concat(c.fixed, kind.kept, []string{"metadata.labels"})
+	c.check(place{path.Child("patch"), "", shape{Type: kind.object}}, patch)
+	return c.errs
+}
+
+type patchChecker struct {
+	fixed, kept []string
+	errs        field.ErrorList
+}
+
+// place is where a part of a patch stands.
+type place struct {
+	path *field.Path
+	// outline is the path within the object, without indexes.
+	outline string
+	shape
+}
+
+func (c *patchChecker) forbid(at place, why string) {
+	c.errs = append(c.errs, field.Forbidden(at.path, why))
+}
+
+// mistyped leaves the value out: it may be a credential.
+func (c *patchChecker) mistyped(at place, want string) {
+	c.errs = append(c.errs, field.Invalid(at.path, field.OmitValueType{}, "write "+want))
+}
+
+func (c *patchChecker) check(at place, patch any) {
+	order := directiveOf(patch)
+	if order != nil && order != deleteDirective && order != replaceDirective {
+		c.errs = append(c.errs, field.NotSupported(at.path.Child(directive), order, []string{deleteDirective, replaceDirective}))
+		return
+	}
+	if patch == nil || order != nil {
+		c.checkRemoval(at)
+	}
+	fields, isMap := patch.(map[string]any)
+	items, isList := patch.([]any)
+	switch wantsMap := isObject(at.Type) || at.Kind() == reflect.Map; {
+	case patch == nil, order == deleteDirective && len(fields) == 1:
+	case wantsMap && isMap:
+		c.checkFields(at, fields)
+	case wantsMap:
+		c.mistyped(at, "a map, such as {key: value}")
+	case at.Kind() == reflect.Slice && isList:
+		c.checkItems(at, items)
+	case at.Kind() == reflect.Slice:
+		c.mistyped(at, "a list, such as [a, b]")
+	default:
+		c.checkValue(at, patch)
+	}
+}
+
+func (c *patchChecker) checkRemoval(at place) {
+	if i := slices.IndexFunc(c.kept, func(kept string) bool { return at.outline == "" || within(kept, at.outline) }); i >= 0 {
+		kept, _, _ := strings.Cut(c.kept[i], "[")
+		c.forbid(at, "an overlay cannot delete or replace this, since Gatewright keeps "+kept+"; name only what should change")
+	}
+}
+
+func (c *patchChecker) checkFields(at place, fields map[string]any) {
+	keysOfMetadata := strings.HasSuffix(at.outline, "metadata.labels") || strings.HasSuffix(at.outline, "metadata.annotations")
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		member, known := at.member(name)
+		inner := place{at.path.Child(name), strings.TrimPrefix(at.outline+"."+name, "."), member}
+		if at.Kind() == reflect.Map {
+			inner.path = at.path.Key(name)
+		}
+		switch {
+		case name == directive:
+		case !known:
+			c.forbid(inner, "unknown field; remove it, or use one of "+strings.Join(membersOf(at.Type).names(), ", "))
+		case at.Type == reflect.TypeFor[metav1.ObjectMeta]() && name != "labels" && name != "annotations":
+			c.forbid(inner, "of metadata, an overlay can change only labels and annotations; remove it")
+		case keysOfMetadata && glob.MatchAny(reservedKeys, name):
+			c.forbid(inner, "the key is reserved; use another")
+		case inner.outline == "spec.type":
+			c.forbid(inner, "an overlay cannot change this; use the setting service.type")
+		case slices.Contains(c.fixed, inner.outline):
+			c.forbid(inner, "an overlay cannot change this; remove it")
+		default:
+			c.check(inner, fields[name])
+		}
+	}
+}
+
+func (c *patchChecker) checkItems(at place, items []any) {
+	for i, item := range items {
+		inner := place{at.path.Index(i), at.outline + "[]", at.item()}
+		switch {
+		case replacesList(item):
+			c.checkRemoval(inner)
+			continue
+		case item == nil:
+			c.errs = append(c.errs, field.Required(inner.path, "the entry is empty; remove it"))
+			continue
+		case at.keys == nil && directiveOf(item) == deleteDirective:
+			c.forbid(inner, "this list has no keys and is replaced whole; write the items that should stay")
+		}
+		for _, key := range at.keys {
+			switch keyOf(item, key).(type) {
+			case string, int64:
+			default:
+				c.errs = append(c.errs, field.Required(inner.path.Child(key), "it says which item of the list is meant"))
+			}
+		}
+		c.check(inner, item)
+	}
+}
+
+// slowQuantity matches numbers such as 1e-999999999, which take minutes to parse.
+var slowQuantity = regexp.MustCompile(`[eE][-+]?\d{3}|.{64}`)
+
+func (c *patchChecker) checkValue(at place, value any) {
+	t := indirect(at.Type)
+	isQuantity := t == reflect.TypeFor[resource.Quantity]()
+	data, err := json.Marshal(value)
+	if err == nil && (!isQuantity || !slowQuantity.Match(data)) && json.Unmarshal(data, reflect.New(t).Interface()) == nil {
+		return
+	}
+	switch {
+	case isQuantity:
+		c.mistyped(at, "a quantity such as 100m or 256Mi")
+	case t == reflect.TypeFor[intstr.IntOrString]():
+		c.mistyped(at, "a whole number or a string")
+	case t.Kind() == reflect.String:
+		c.mistyped(at, "a string, in quotes")
+	case t.Kind() == reflect.Bool:
+		c.mistyped(at, "true or false, without quotes")
+	default:
+		c.mistyped(at, fmt.Sprintf("a value of type %v, without quotes", t))
+	}
+}
