@@ -16,8 +16,8 @@ var chart string
 // appVersion is the tag of the image when the values name none.
 var appVersion = regexp.MustCompile(`(?m)^appVersion: *"?([^"\s]+)`).FindStringSubmatch(chart)[1]
 
-// reference is the twin of the template gatewright.image, before the mirror.
-func (i Image) reference() string {
+// Reference is the image before the mirror. The template gatewright.image is its twin.
+func (i Image) Reference() string {
 	image := cmp.Or(i.Repository, "gatewright/gatewright")
 	if i.Tag != "" || i.Digest == "" {
 		image += ":" + cmp.Or(i.Tag, appVersion)

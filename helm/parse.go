@@ -22,14 +22,17 @@ import (
 // maxBytes is four times what a ConfigMap can hold.
 const maxBytes = 4 << 20
 
+// defaultRelease is that of `helm template`.
+var defaultRelease = Release{Name: "release-name", Namespace: "default"}
+
 // Parse reads a values file for the chart, as YAML or JSON.
 // Null and empty values mean unset, and unknown keys
 // under `global` belong to a parent chart. An error is one line that names
 // each bad field by its full path.
 func Parse(data []byte) (Values, error) {
 	values, err := parse(data)
-	values.Release.Name = cmp.Or(values.Release.Name, "release-name")
-	values.Release.Namespace = cmp.Or(values.Release.Namespace, "default")
+	values.Release.Name = cmp.Or(values.Release.Name, defaultRelease.Name)
+	values.Release.Namespace = cmp.Or(values.Release.Namespace, defaultRelease.Namespace)
 	return values, err
 }
 
@@ -48,10 +51,14 @@ func parse(data []byte) (Values, error) {
 	if len(data) > maxBytes {
 		return Values{}, fmt.Errorf("the values are larger than %d MiB; check that this is a values file", maxBytes>>20)
 	}
-	tree, err := readDocuments(data)
+	tree, err := readTree(data)
 	if err != nil {
 		return Values{}, err
 	}
+	return fromTree(tree)
+}
+
+func fromTree(tree map[string]any) (Values, error) {
 	values, err := decode[Values](nil, tree, false)
 	if err != nil {
 		return Values{}, err
@@ -72,6 +79,12 @@ func DecodeSettings(path *field.Path, spec map[string]any) (gateways.Settings, e
 	return decode[gateways.Settings](path, spec, true)
 }
 
+// DecodeStrictly reads a part of a document into any type with JSON tags, by the
+// rules of Parse: each bad field is named below path, and each unknown key with the nearest known one.
+func DecodeStrictly[T any](path *field.Path, tree map[string]any) (T, error) {
+	return decode[T](path, tree, false)
+}
+
 func decode[T any](path *field.Path, tree map[string]any, lenient bool) (decoded T, err error) {
 	var check checker
 	clean := check.value(path, tree, reflect.TypeFor[T](), lenient)
@@ -82,24 +95,35 @@ func decode[T any](path *field.Path, tree map[string]any, lenient bool) (decoded
 	return decoded, err
 }
 
-// readDocuments merges a file's documents in order, as Helm does.
-func readDocuments(data []byte) (map[string]any, error) {
-	merged := map[string]any{}
+// readTree merges a file's documents in order, as Helm does.
+func readTree(data []byte) (Tree, error) {
+	documents, err := ReadDocuments(data)
+	if err != nil {
+		return nil, fmt.Errorf("the values are %w", err)
+	}
+	tree := Tree{}
+	for _, document := range documents {
+		if err := tree.Merge(document); err != nil {
+			return nil, err
+		}
+	}
+	return tree, nil
+}
+
+// ReadDocuments returns each document of a YAML text as Helm and kubectl see it:
+// in JSON's types, with json.Number for numbers and nil for an empty document.
+func ReadDocuments(data []byte) (documents []any, err error) {
 	decoder := yamlv2.NewDecoder(bytes.NewReader(data))
 	for {
 		document, err := readDocument(decoder)
 		if errors.Is(err, io.EOF) {
-			return merged, nil
+			return documents, nil
 		}
 		if err != nil {
 			cause := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
-			return nil, fmt.Errorf("the values are not valid YAML or JSON: %s; %s", cause, syntaxAdvice(data))
+			return nil, fmt.Errorf("not valid YAML or JSON: %s; %s", cause, syntaxAdvice(data))
 		}
-		keys, isMap := document.(map[string]any)
-		if !isMap && document != nil {
-			return nil, fmt.Errorf("the values are %s; write a map with keys such as global and gateway", describe(document))
-		}
-		merge(merged, keys)
+		documents = append(documents, document)
 	}
 }
 
@@ -112,6 +136,10 @@ func syntaxAdvice(data []byte) string {
 		return "replace the non-breaking spaces with plain ones"
 	case bytes.Contains(data, []byte("\n\t")):
 		return "indent with spaces, not tabs"
+	case bytes.Contains(data, []byte("{{")):
+		return "if this is a template, render it first"
+	case bytes.ContainsAny(data, "“”‘’"):
+		return "replace the curly quotes with straight ones"
 	case !utf8.Valid(data):
 		return "save the file as UTF-8"
 	}
@@ -135,18 +163,6 @@ func readDocument(decoder *yamlv2.Decoder) (any, error) {
 		return d
 	})
 	return document, err
-}
-
-func merge(base, top map[string]any) {
-	for key, value := range top {
-		below, belowIsMap := base[key].(map[string]any)
-		above, aboveIsMap := value.(map[string]any)
-		if belowIsMap && aboveIsMap {
-			merge(below, above)
-		} else {
-			base[key] = value
-		}
-	}
 }
 
 // convert decodes a tree of JSON values into a Go value.

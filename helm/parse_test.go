@@ -85,7 +85,8 @@ func TestAnEmptyListDiffersFromAnUnsetOne(t *testing.T) {
 func TestBadValuesAreNamedOnOneLine(t *testing.T) {
 	const consul = "global: {imageConsulDataplane: a, "
 	for text, want := range map[string]string{
-		"gatway: {}":                         "gatway: Forbidden: unknown key; remove it, or use one of controller,",
+		"gatway: {}":                         "gatway: Forbidden: unknown key; did you mean gateway?",
+		"mesh: {}":                           "Remove it, or use one of controller,",
 		"gateway: {Replicas: 1}":             "gateway.Replicas: Forbidden: unknown key",
 		`gateway: {"a\nb": 1}`:               `gateway.a\nb: Forbidden`,
 		"gateway: {replicas: '2'}":           "gateway.replicas: Invalid value: found a string; write a whole number",

@@ -33,7 +33,7 @@ func (v Values) Platform(consulCA string) gateways.Platform {
 // builtin lacks the stream's CA, which only the controller knows.
 func (v Values) builtin() builtin.Dataplane {
 	dataplane := builtin.Dataplane{
-		Image:      v.Image.reference(),
+		Image:      v.Image.Reference(),
 		Controller: builtin.Controller{Address: v.Release.streamAddress()},
 		LogJSON:    v.Global.LogJSON,
 	}

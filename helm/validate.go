@@ -87,7 +87,7 @@ func (s ExternalServers) validate(path *field.Path) field.ErrorList {
 func (v Values) validateChart() field.ErrorList {
 	controller := field.NewPath("controller")
 	errs := slices.Concat(
-		validateImage(field.NewPath("image"), v.Image.reference()),
+		validateImage(field.NewPath("image"), v.Image.Reference()),
 		oneOf(controller.Child("logLevel"), v.Controller.LogLevel, logLevels),
 		conforms(field.NewPath("gatewayClass", "name"), v.GatewayClass.Name, validation.IsDNS1123Subdomain),
 	)

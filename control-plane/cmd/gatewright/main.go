@@ -1,10 +1,9 @@
-// Command gatewright runs the Gatewright controller.
+// Command gatewright runs the Gatewright controller, and shows what it does or would do.
 package main
 
 import (
+	"context"
 	"os"
-
-	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"github.com/gatewright/gatewright/control-plane/internal/cli"
 )
@@ -13,7 +12,5 @@ import (
 var version = "dev"
 
 func main() {
-	if cli.New(version).ExecuteContext(signals.SetupSignalHandler()) != nil {
-		os.Exit(1)
-	}
+	os.Exit(cli.Run(context.Background(), version, os.Args, cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
 }

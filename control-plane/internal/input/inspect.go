@@ -1,0 +1,59 @@
+package input
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// inspector holds one file to the limits, and looks for slips that parse.
+type inspector struct {
+	file                  string
+	warn                  func(format string, args ...any)
+	aliased, aliasedBytes int
+}
+
+func (i *inspector) inspect(node *yaml.Node, depth int, aliased bool) error {
+	if aliased {
+		i.aliased++
+		i.aliasedBytes += len(node.Value)
+	}
+	switch {
+	case i.aliased > MaxAliased || i.aliasedBytes > MaxAliasedBytes:
+		return fmt.Errorf("%s: its aliases stand for more than the limit of %d values or %d MiB; use fewer", i.file, MaxAliased, MaxAliasedBytes>>20)
+	case depth > MaxDepth:
+		return fmt.Errorf("%s:%d: nested deeper than the limit of %d levels; flatten it", i.file, node.Line, MaxDepth)
+	case node.Kind == yaml.AliasNode:
+		return i.inspect(node.Alias, depth, true)
+	case node.Kind == yaml.MappingNode && !aliased:
+		if err := i.inspectKeys(node); err != nil {
+			return err
+		}
+	}
+	for _, child := range node.Content {
+		if err := i.inspect(child, depth+1, aliased); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (i *inspector) inspectKeys(node *yaml.Node) error {
+	lines := map[string]int{}
+	for key := range pairs(node) {
+		// Such a key would pass for a parent chart's, and its value be lost.
+		if strings.ContainsFunc(key.Value, invisible) {
+			return fmt.Errorf("%s:%d: the key %+.80q holds a non-breaking space or an invisible character; type the line again with plain spaces",
+				i.file, key.Line, key.Value)
+		}
+		if first, repeated := lines[key.Value]; repeated && key.Value != mergeKey {
+			i.warn("%s:%d: the key %.80q repeats, and replaces that of line %d", i.file, key.Line, key.Value, first)
+		}
+		lines[key.Value] = key.Line
+	}
+	return nil
+}
+
+func invisible(r rune) bool { return r != ' ' && unicode.In(r, unicode.Zs, unicode.Cf) }
