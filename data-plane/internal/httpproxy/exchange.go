@@ -123,6 +123,8 @@ func (x *exchange) rewrite(p *httputil.ProxyRequest) {
 	if !x.request.QueryMattered() {
 		p.Out.URL.RawQuery = p.In.URL.RawQuery
 	}
+	// Only their names have arrived, and the transport would fail on a bad one.
+	p.Out.Trailer = nil
 	x.setForwarding(p.Out.Header, p.In)
 	urlpath.Set(p.Out.URL, x.decision.Filters.Request(p.Out, x.request.Path, x.decision.Matched))
 	if len(x.decision.Filters.Mirrors) > 0 {

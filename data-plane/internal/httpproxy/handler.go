@@ -86,6 +86,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 var (
 	errHost    = errors.New("the Host header is not a hostname")
 	errConnect = errors.New("CONNECT is not supported")
+	errMethod  = errors.New("the method is not a token")
 )
 
 // parse fills in the parts of a request that routes match on.
@@ -93,6 +94,14 @@ func parse(request *table.Request) (err error) {
 	r := request.HTTP
 	if r.Method == http.MethodConnect {
 		return errConnect
+	}
+	if r.ProtoMajor == 2 {
+		// net/http lets through what would break an HTTP/1.1 request line, and a Host beside the authority.
+		if !httpguts.ValidHeaderFieldName(r.Method) {
+			return errMethod
+		}
+		r.URL.RawQuery = strings.ReplaceAll(r.URL.RawQuery, " ", "%20")
+		delete(r.Header, "Host")
 	}
 	if request.Host, err = hostOf(r.Host); err != nil {
 		return err

@@ -1,11 +1,19 @@
 package server_test
 
 import (
+	"bytes"
+	"encoding/json"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+
 	"github.com/gatewright/gatewright/data-plane/internal/server"
+	"github.com/gatewright/gatewright/data-plane/internal/testnet"
 	"github.com/gatewright/gatewright/data-plane/routing"
 	"github.com/gatewright/gatewright/data-plane/routing/stream"
 )
@@ -190,4 +198,62 @@ func TestReadyOnlyAfterAWholeConfig(t *testing.T) {
 	equal(t, "before", p.admin("/readyz").Code, 503)
 	check(t, p.Apply(stream.Update{Whole: true}))
 	equal(t, "after", p.admin("/readyz").Code, 200)
+}
+
+// sendHTTP2 writes a request's header fields as they are given, which no client library would.
+func (p *proxy) sendHTTP2(fields ...string) (got answer) {
+	conn := dial(p.t, "tcp", p.address(httpPort))
+	var block bytes.Buffer
+	encoder := hpack.NewEncoder(&block)
+	for field := range slices.Chunk(append([]string{":scheme", "http", ":authority", "a.test"}, fields...), 2) {
+		check(p.t, encoder.WriteField(hpack.HeaderField{Name: field[0], Value: field[1]}))
+	}
+	framer := http2.NewFramer(conn, conn)
+	framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
+	testnet.Must(conn.Write([]byte(http2.ClientPreface)))
+	check(p.t, framer.WriteSettings())
+	check(p.t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: true}))
+	for {
+		switch frame := testnet.Must(framer.ReadFrame()).(type) {
+		case *http2.MetaHeadersFrame:
+			got.Status = testnet.Must(strconv.Atoi(frame.PseudoValue("status")))
+		case *http2.DataFrame:
+			got.Text = string(frame.Data())
+			_ = json.Unmarshal(frame.Data(), &got.Seen)
+			return got
+		}
+	}
+}
+
+func TestTheBackendSeesTheHostThatChoseTheRoute(t *testing.T) {
+	p := parallel(t)
+	p.echoing("one")
+	p.route(filtered(to("one"), routing.Filters{RequestHeaders: &routing.HeaderChanges{Remove: []string{"A"}}}))
+	equal(t, "host", p.sendHTTP2(":method", "GET", ":path", "/", "host", "other.test").Seen.Host, "a.test")
+}
+
+func TestARequestThatCannotBeSentOnIsNoFaultOfAnEndpoint(t *testing.T) {
+	p := parallel(t)
+	p.echoing("one")
+	p.route(to("one"))
+	equal(t, "a space in the method", p.sendHTTP2(":method", "GET /admin", ":path", "/").Text, "the method is not a token\n")
+	equal(t, "a space in the query", p.sendHTTP2(":method", "GET", ":path", "/?a b").Seen.URI, "/?a%20b")
+	equal(t, "a space in a trailer's name", p.sendHTTP2(":method", "GET", ":path", "/", "trailer", "a b").outcome(), "one")
+}
+
+func TestARouteWhoseExpressionsAreTooLargeIsRefused(t *testing.T) {
+	p := parallel(t)
+	p.echoing("one")
+	rules := func(count int, expression string) []routing.Rule {
+		return slices.Repeat([]routing.Rule{matching("one", routing.Match{Path: routing.Text{Comparison: routing.Regexp, Value: expression}})}, count)
+	}
+	p.route(rules(128, `/v[0-9]+/users/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/[a-z]{1,32}`)...)
+	for name, large := range map[string][]routing.Rule{
+		"one": rules(1, "(?:"+strings.Repeat("a", 1000)+"){1000}"), "many": rules(128, "a{1000}"), "wide classes": rules(1, `\pL{900}`),
+	} {
+		err := p.Apply(stream.Update{Config: routing.Config{Routes: routes{"large": newRoute(routing.HTTPRoute, "large", large...)}}})
+		if err == nil || !strings.Contains(err.Error(), "route large: its regular expressions are too large") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
 }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -9,6 +10,8 @@ import (
 	"github.com/gatewright/gatewright/data-plane/internal/telemetry"
 	"github.com/gatewright/gatewright/data-plane/routing"
 )
+
+var errTooLarge = errors.New("its regular expressions are too large; use fewer, or lower their counts of repetition")
 
 type route struct {
 	*routing.Route
@@ -34,6 +37,13 @@ type target struct {
 }
 
 func compileRoute(key string, spec *routing.Route) (*route, error) {
+	var size int
+	for _, rule := range spec.Rules {
+		size += rule.ExpressionSize()
+	}
+	if size > routing.MaxExpressionSize {
+		return nil, errTooLarge
+	}
 	r := &route{Route: spec, key: key}
 	for i := range spec.Rules {
 		if err := r.addRule(&spec.Rules[i]); err != nil {
