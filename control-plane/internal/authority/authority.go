@@ -61,6 +61,9 @@ func (a *Authority) sync(ctx context.Context) (*ca, error) {
 	}
 	stored, err := parseCA(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
 	if secret.Labels[gateways.ManagedByLabel] != a.Manager {
+		if err == nil && a.Clock.Now().After(stored.pair.Leaf.NotAfter) {
+			err = errors.New("its certificate has expired")
+		}
 		if err != nil {
 			err = fmt.Errorf("%w, and the Secret is someone else's; mend or remove it", err)
 		}

@@ -2,6 +2,8 @@ package authority_test
 
 import (
 	"crypto/x509"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -85,5 +87,26 @@ func TestACAOfTheUsersOwnIsUsedAndNeverWritten(t *testing.T) {
 	r.verify(a, ca)
 	if tc.Live(t, r.cluster, r.secret).ResourceVersion != theirs.ResourceVersion {
 		t.Error("the Secret was written")
+	}
+}
+
+func TestAKeyBesideTheCertificateIsNotGivenToProxies(t *testing.T) {
+	r := newRelease(t)
+	_, want := r.replica()
+	tc.Edit(t, r.cluster, "user", r.secret, func(s *corev1.Secret) {
+		s.Labels, s.Data[corev1.TLSCertKey] = nil, slices.Concat(s.Data[corev1.TLSCertKey], s.Data[corev1.TLSPrivateKeyKey])
+	})
+	if _, ca := r.replica(); ca != want {
+		t.Errorf("proxies get more than the certificate:\n%s", ca)
+	}
+}
+
+func TestAnExpiredCAOfTheUsersOwnIsNamed(t *testing.T) {
+	r := newRelease(t)
+	a, _ := r.replica()
+	tc.Edit(t, r.cluster, "user", r.secret, func(s *corev1.Secret) { s.Labels = nil })
+	r.clock.Step(11 * year)
+	if err := a.Sync(t.Context()); err == nil || !strings.Contains(err.Error(), "has expired") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -36,7 +36,16 @@ func parseCA(certPEM, keyPEM []byte) (*ca, error) {
 		// The library's error can quote the Secret.
 		return nil, errors.New("tls.crt and tls.key are not a CA's certificate and its key")
 	}
-	return &ca{certPEM, keyPEM, pair}, nil
+	// This goes into every proxy's pod template, so a key in the same file must not.
+	var public []byte
+	for _, der := range pair.Certificate {
+		public = append(public, encodeCertificate(der)...)
+	}
+	return &ca{public, keyPEM, pair}, nil
+}
+
+func encodeCertificate(der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 }
 
 // newCA keeps the key of old, if there is one, so that proxies which hold the
@@ -62,7 +71,7 @@ func newCA(old *ca, now time.Time) (*ca, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseCA(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), keyPEM)
+	return parseCA(encodeCertificate(der), keyPEM)
 }
 
 func (c *ca) issue(now time.Time) (*tls.Certificate, error) {
