@@ -93,13 +93,16 @@ func (k *Keeper) Keep(ctx context.Context, want Copy) (Result, error) {
 			return result, k.Client.Update(ctx, next, client.FieldOwner(k.Manager))
 		}
 	}
-	if !k.budget(key).Allow() {
+	budget := k.budget(key)
+	if budget.Tokens() < 1 {
 		result.RetryAfter = slowPace
 		return result, nil
 	}
 	if err := k.write(ctx, result.Live, next); err != nil {
 		return result, err
 	}
+	// A refused write costs nothing, or its retries would pass for a fight and hide the cause.
+	budget.Allow()
 	return Result{Live: next, Wrote: true, Tamperers: k.otherWritersOfData(result.Live)}, nil
 }
 
