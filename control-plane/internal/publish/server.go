@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gatewright/gatewright/data-plane/routing"
@@ -27,6 +29,7 @@ const (
 	// maxReviews keeps a flood of bad tokens from reaching the API server.
 	maxReviews    = 8
 	reviewTimeout = 10 * time.Second
+	defaultLease  = 30 * time.Minute
 )
 
 // Server streams a Hub's Configs to the proxies that prove whose they are.
@@ -39,6 +42,9 @@ type Server struct {
 	Owner func(ctx context.Context, account types.NamespacedName, uid types.UID) (client.Object, error)
 	// Refused hears what a Gateway's proxy could not serve.
 	Refused func(ctx context.Context, gateway client.Object, refusal string)
+	// Lease, or up to twice that, is how long one review holds. The proxy then
+	// connects again, so a token that has expired stops working. Default: 30 minutes.
+	Lease time.Duration
 
 	Connected prometheus.Gauge
 	// Denied counts the connections that got nothing.
@@ -58,6 +64,8 @@ func (s Server) Serve(ctx context.Context, listener net.Listener) error {
 		}
 		s.Connected.Inc()
 		defer s.Connected.Dec()
+		ctx, cancel := context.WithTimeout(ctx, wait.Jitter(cmp.Or(s.Lease, defaultLease), 1))
+		defer cancel()
 		var last string
 		return s.Hub.Follow(ctx, gateway.GetUID(), func(config routing.Config, whole bool) error {
 			refusal, err := send(stream.Update{Whole: whole, Config: config})
