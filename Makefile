@@ -53,7 +53,7 @@ lint: lint-scripts lint-charts lint-modules lint-generated lint-go ## Check code
 
 test: ## Run the unit, chart and API server tests (RACE= turns the race detector off)
 	@set -e; KUBEBUILDER_ASSETS=$$(hack/tool envtest); HELM3=$$(hack/tool helm3); HELM4=$$(hack/tool helm4); \
-	export KUBEBUILDER_ASSETS HELM3 HELM4 CGO_ENABLED=$(if $(RACE),1,0); \
+	CONSUL_BIN=$${CONSUL_BIN:-$$(hack/tool consul)}; export CONSUL_BIN KUBEBUILDER_ASSETS HELM3 HELM4 CGO_ENABLED=$(if $(RACE),1,0); \
 	for module in $(filter-out acceptance%,$(MODULES)); do \
 		echo "==> testing $$module $(RACE)"; go -C $$module test $(RACE) -timeout 20m ./...; \
 	done
