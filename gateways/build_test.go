@@ -40,11 +40,14 @@ func TestObjectsMatchTheGoldenFiles(t *testing.T) {
 func TestTheOneObjectFunctionsAgreeWithBuild(t *testing.T) {
 	in := input()
 	in.Global.ImagePullSecrets = []gateways.PullSecret{{Name: "reg"}}
+	in.Settings.Autoscaling.MaxReplicas, in.Settings.PodDisruptionBudget.Enabled = new(int32(2)), new(true)
+	autoscaler, autoscalerErr := gateways.HorizontalPodAutoscaler(in)
+	budget, budgetErr := gateways.PodDisruptionBudget(in)
 	account, accountErr := gateways.ServiceAccount(in)
 	deployment, deploymentErr := gateways.Deployment(in)
 	service, serviceErr := gateways.Service(in)
-	testcluster.Must(t, errors.Join(accountErr, deploymentErr, serviceErr))
-	equal(t, "objects", []gateways.Object{account, deployment, service}, build(t, in).All())
+	testcluster.Must(t, errors.Join(accountErr, deploymentErr, serviceErr, autoscalerErr, budgetErr))
+	equal(t, "objects", []gateways.Object{account, deployment, service, autoscaler, budget}, build(t, in).All())
 
 	in.Settings.Replicas = new(int32(-1))
 	_, accountErr = gateways.ServiceAccount(in)

@@ -14,6 +14,9 @@ func TestImagesMoveUnderTheMirrorOnce(t *testing.T) {
 	digest := "@sha256:" + a(64)
 	for _, c := range []struct{ mirror, image, want string }{
 		{"", "nginx", "nginx"},
+		{"docker.io/corp", "corp/x:1", "corp/x:1"},
+		{"docker.io/corp", "index.docker.io/corp/x", "index.docker.io/corp/x"},
+		{"index.docker.io/corp", "corpus/x", "index.docker.io/corp/corpus/x"},
 		{"mirror.example", "nginx", "mirror.example/library/nginx"},
 		{"mirror.example/", "team/proxy:1", "mirror.example/team/proxy:1"},
 		{"mirror.example:5000/all", "registry.example:443/a/b:1" + digest, "mirror.example:5000/all/a/b:1" + digest},

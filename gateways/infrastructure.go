@@ -33,6 +33,8 @@ func DefaultDeniedKeys() []string {
 		// Injected containers, whose image the annotation can choose.
 		"sidecar.istio.io/*", "inject.istio.io/*", "proxy.istio.io/*", "linkerd.io/*", "config.linkerd.io/*",
 		"consul.hashicorp.com/*", "dapr.io/*",
+		// The labels by which the Consul chart's controller takes a pod for one of its own gateways.
+		"gateway.consul.hashicorp.com/*",
 		// Confinement, and OpenShift's generated credentials.
 		"container.apparmor.security.beta.kubernetes.io/*", "*seccomp.security.alpha.kubernetes.io/*",
 		"openshift.io/*", "service.beta.openshift.io/*", "service.alpha.openshift.io/*",

@@ -30,6 +30,11 @@ func TestTheAPIServerAcceptsTheObjectsOfEveryGatewayThatItAccepts(t *testing.T) 
 		Spec:       corev1.PodSpec{Containers: input().Settings.Custom.Containers},
 	}), "violates PodSecurity")
 
+	layers := map[string]gateways.Settings{}
+	for _, text := range someLayers {
+		layers[text] = parse[gateways.Settings](t, text)
+	}
+
 	// The dry run also gives the Gateway its UID and defaults.
 	accepted := anyGateway(namespace.Name).Filter(func(gateway *gatewayv1.Gateway) bool {
 		err := dryRun(gateway)
@@ -45,6 +50,9 @@ func TestTheAPIServerAcceptsTheObjectsOfEveryGatewayThatItAccepts(t *testing.T) 
 		t.Run(string(dataplane.Name()), rapid.MakeCheck(func(t *rapid.T) {
 			in := input()
 			in.Gateway, in.Dataplane, in.Global = accepted.Draw(t, "gateway"), dataplane, anyGlobal.Draw(t, "global")
+			for _, layer := range rapid.SliceOfN(anyLayer, 0, 12).Draw(t, "layers") {
+				in.Settings = gateways.Merge(in.Settings, layers[layer])
+			}
 			// Whether a cluster IP can be had depends on the cluster, not on the objects.
 			if len(in.Gateway.Spec.Addresses) == 0 {
 				in.Settings.Service.Type = rapid.SampledFrom([]corev1.ServiceType{"", "ClusterIP", "NodePort"}).Draw(t, "type")
@@ -65,8 +73,33 @@ func TestTheAPIServerAcceptsTheObjectsOfEveryGatewayThatItAccepts(t *testing.T) 
 	}
 }
 
+// someLayers give valid settings in any order, for any type of Service.
+var someLayers = []string{
+	`replicas: 0`, `replicas: 7`,
+	`autoscaling: {maxReplicas: 3, targetMemoryUtilizationPercentage: 120}`,
+	`autoscaling: {minReplicas: 2, behavior: {scaleUp: {selectPolicy: Min}}}`,
+	`podDisruptionBudget: {minAvailable: 50%}`, `podDisruptionBudget: {maxUnavailable: 0}`,
+	`podDisruptionBudget: {enabled: true, unhealthyPodEvictionPolicy: AlwaysAllow}`,
+	`strategy: {type: Recreate}`, `strategy: {rollingUpdate: {maxSurge: 200%, maxUnavailable: 0}}`,
+	`{nodeSelector: {pool: edge}, tolerations: [{operator: Exists}], priorityClassName: system-cluster-critical}`,
+	`affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: rack}]}}`,
+	`topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, matchLabelKeys: [pod-template-hash]}]`,
+	`{podLabels: {tier: pod, gatewright.io/managed-by: x}, serviceAccount: {annotations: {Example.com/Role: a}}}`,
+	`service: {annotations: {service.beta.kubernetes.io/load-balancer-source-ranges: 10.0.0.0/8}}`,
+	`service: {loadBalancerClass: example.com/lb, loadBalancerSourceRanges: [10.0.0.0/8], allocateLoadBalancerNodePorts: false}`,
+	`service: {externalTrafficPolicy: Local, internalTrafficPolicy: Local}`, `service: {healthCheckNodePort: 30001}`,
+	`service: {ipFamilies: [IPv4]}`, `service: {ipFamilies: [IPv6, IPv4]}`,
+	`service: {ipFamilyPolicy: PreferDualStack}`, `service: {ipFamilyPolicy: SingleStack}`,
+	`service: {nodePorts: [{port: 53, nodePort: 30053}, {port: 80, protocol: TCP, nodePort: 30080}]}`,
+	`unset: [autoscaling, service.externalTrafficPolicy]`,
+	podOverlay(`{containers: [{name: added, image: added}], securityContext: {runAsUser: 1000}}`),
+	overlay("Deployment", `{spec: {strategy: {type: Recreate}}}`),
+	overlay("Service", `{spec: {ports: [{port: 53, protocol: UDP, appProtocol: dns}]}}`),
+}
+
 var (
-	anyName = rapid.OneOf(
+	anyLayer = rapid.SampledFrom(someLayers)
+	anyName  = rapid.OneOf(
 		rapid.StringMatching(`[a-z0-9]{1,6}([-.][a-z0-9]{1,6}){0,3}`),
 		rapid.StringMatching(`[a1]{50,53}[-.][a-z0-9]{1,12}`),
 		rapid.SampledFrom([]string{a(63), a(64), a(253), strings.Repeat("1.", 126) + "1"}),

@@ -23,6 +23,21 @@ custom:
   containers: [{name: proxy, image: proxy}]
   initContainers: [{name: init, image: init}]
   volumes: [{name: data}]
+autoscaling: {enabled: false, maxReplicas: 9}
+podDisruptionBudget: {minAvailable: 1}
+strategy: {type: Recreate}
+nodeSelector: {a: b}
+tolerations: [{operator: Exists}]
+affinity: {podAffinity: {}}
+topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule}]
+priorityClassName: high
+podLabels: {a: b}
+podAnnotations: {a: b}
+deployment: {labels: {a: b}}
+serviceAccount: {labels: {a: b}}
+overlays: [{kind: Deployment, patch: {spec: {minReadySeconds: 1}}}]
+unset: [image]
+allowedOverrides: [imagePullSecrets, replicas, resources]
 infrastructure: {deniedKeys: [a]}
 drift: {ignore: [{kind: Service, path: spec.type}], interactiveManagers: [k9s]}`
 
@@ -44,6 +59,14 @@ func TestSettingsMergeFieldByField(t *testing.T) {
 		},
 		"a list replaces": {
 			`custom: {containers: [{name: a, image: a}]}`, `custom: {containers: [{name: b}]}`, `custom: {containers: [{name: b}]}`,
+		},
+		"Kubernetes' own objects merge too": {
+			`{affinity: {podAffinity: {}}, strategy: {rollingUpdate: {maxSurge: 50%, maxUnavailable: 1}}}`,
+			`{affinity: {nodeAffinity: {}}, strategy: {rollingUpdate: {maxSurge: 0}}}`,
+			`{affinity: {podAffinity: {}, nodeAffinity: {}}, strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}}`,
+		},
+		"a budget's bound replaces the other": {
+			`podDisruptionBudget: {minAvailable: 1}`, `podDisruptionBudget: {maxUnavailable: 0}`, `podDisruptionBudget: {maxUnavailable: 0}`,
 		},
 		"an empty list clears": {`infrastructure: {deniedKeys: [a]}`, `infrastructure: {deniedKeys: []}`, `infrastructure: {deniedKeys: []}`},
 	} {
@@ -88,7 +111,8 @@ func TestLaterLayersWinAndPullSecretsAddUp(t *testing.T) {
 
 func TestAGatewaysOwnConfigMaySetOnlyPullSecretsReplicasAndResources(t *testing.T) {
 	class := parse[gateways.Settings](t, everySetting)
-	for member, value := range reflect.ValueOf(class).Fields() {
+	class.AllowedOverrides = nil
+	for member, value := range reflect.ValueOf(parse[gateways.Settings](t, everySetting)).Fields() {
 		name, _, _ := strings.Cut(member.Tag.Get("json"), ",")
 		if value.IsZero() {
 			t.Fatalf("add %s to everySetting", name)
@@ -99,11 +123,11 @@ func TestAGatewaysOwnConfigMaySetOnlyPullSecretsReplicasAndResources(t *testing.
 		if slices.Contains([]string{"imagePullSecrets", "replicas", "resources"}, name) {
 			testcluster.Must(t, err)
 		} else {
-			says(t, err, name+": Forbidden", "move it to the class's GatewayConfig")
+			says(t, err, name, ": Forbidden", "move it to the class's GatewayConfig")
 		}
 	}
 	_, err := platform().Resolve(&class, new(parse[gateways.Settings](t, `infrastructure: {deniedKeys: []}`)))
-	says(t, err, "infrastructure: Forbidden")
+	says(t, err, "infrastructure.deniedKeys: Forbidden")
 }
 
 func TestResolveNamesWhatTheLayersLackTogether(t *testing.T) {
@@ -111,6 +135,7 @@ func TestResolveNamesWhatTheLayersLackTogether(t *testing.T) {
 		{`{}`, `{}`, "dataplane: Required value: set it to one of custom"},
 		{`dataplane: envoy`, `{}`, `dataplane: Unsupported value: "envoy": supported values: "custom"`},
 		{`dataplane: custom`, `{}`, "custom.containers: Required"},
+		{`{dataplane: custom, autoscaling: {enabled: true}}`, `{}`, "autoscaling.maxReplicas: Required"},
 		{everySetting, `resources: {requests: {memory: 2Gi}}`, "resources.requests[memory]"},
 	} {
 		_, err := platform().Resolve(new(parse[gateways.Settings](t, c.class)), new(parse[gateways.Settings](t, c.own)))

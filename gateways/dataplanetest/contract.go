@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -30,7 +31,25 @@ func Run(t *testing.T, dataplane gateways.Dataplane, settings gateways.Settings)
 		{"fixes no user or group on OpenShift", fitsOpenShift},
 		{"ignores the order of listeners", ignoresListenerOrder},
 	} {
-		t.Run(check.name, func(t *testing.T) { check.run(t, input(dataplane, settings)) })
+		t.Run(check.name, func(t *testing.T) {
+			check.run(t, input(dataplane, settings))
+			check.run(t, input(dataplane, gateways.Merge(settings, extras())))
+		})
+	}
+}
+
+// extras turn on the optional objects, and add containers and a user that the data plane knows nothing of.
+func extras() gateways.Settings {
+	const patch = `{"spec": {"template": {"spec": {
+		"securityContext": {"runAsUser": 1000, "fsGroup": 1000},
+		"initContainers": [{"name": "contract-init", "image": "init:1"}],
+		"containers": [{"name": "contract-sidecar", "image": "sidecar:1", "securityContext": {"runAsUser": 1000}}]}}}}`
+	return gateways.Settings{
+		Autoscaling:         gateways.AutoscalingSettings{MaxReplicas: new(int32(100))},
+		PodDisruptionBudget: gateways.DisruptionBudgetSettings{Enabled: new(true)},
+		NodeSelector:        map[string]string{"pool": "edge"},
+		Service:             gateways.ServiceSettings{LoadBalancerSourceRanges: []string{"10.0.0.0/8"}},
+		Overlays:            []gateways.Overlay{{Kind: "Deployment", Patch: runtime.RawExtension{Raw: []byte(patch)}}},
 	}
 }
 

@@ -50,6 +50,8 @@ Deployment:
             value: "0"
         serviceAccountName: edge-mesh
   status: {}
+HorizontalPodAutoscaler: null
+PodDisruptionBudget: null
 Refused: null
 Service:
   apiVersion: v1

@@ -101,6 +101,8 @@ Deployment:
             reference: mirror.example/all/rules:3
           name: rules
   status: {}
+HorizontalPodAutoscaler: null
+PodDisruptionBudget: null
 Refused:
 - Field: spec.infrastructure.annotations[eks.amazonaws.com/role-arn]
   Reason: the key is denied; the platform can allow it with the setting infrastructure.deniedKeys

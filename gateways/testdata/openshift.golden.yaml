@@ -40,6 +40,8 @@ Deployment:
             value: "0"
         serviceAccountName: edge-mesh
   status: {}
+HorizontalPodAutoscaler: null
+PodDisruptionBudget: null
 Refused: null
 Service: null
 ServiceAccount:

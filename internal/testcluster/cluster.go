@@ -89,7 +89,7 @@ func Start() (*Cluster, error) {
 	}
 	env.ControlPlane.GetAPIServer().Configure().
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
-		Set("service-cluster-ip-range", "10.96.0.0/16")
+		Set("service-cluster-ip-range", "10.96.0.0/16,fd00:96::/112")
 
 	cluster := &Cluster{env: env, standard: standard}
 	scheme := runtime.NewScheme()

@@ -2,9 +2,12 @@ package v1alpha1_test
 
 import (
 	"encoding/json"
+	"os"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"sigs.k8s.io/yaml"
 
 	"github.com/gatewright/gatewright/control-plane/api/v1alpha1"
 )
@@ -23,5 +26,16 @@ func TestEmptyListsAndZeroReplicasSurviveACopyAndEncoding(t *testing.T) {
 	}
 	if diff := cmp.Diff(spec, string(got)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+// A client-side apply keeps the whole CRD, as JSON, in an annotation.
+func TestTheCRDFitsAClientSideApplyWithRoomToSpare(t *testing.T) {
+	data, err := os.ReadFile("../../../helm/gatewright/crds/gatewayconfigs.yaml")
+	if err == nil {
+		data, err = yaml.YAMLToJSON(data)
+	}
+	if limit := apivalidation.TotalAnnotationSizeLimitB / 2; err != nil || len(data) > limit {
+		t.Errorf("the CRD takes %d bytes, want at most %d; error: %v", len(data), limit, err)
 	}
 }
