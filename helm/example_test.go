@@ -30,5 +30,5 @@ global:
 func ExampleParse_typo() {
 	_, err := helm.Parse([]byte("gateway: {resources: {limit: {cpu: 1}}}"))
 	fmt.Println(err)
-	// Output: gateway.resources.limit: Forbidden: unknown key; remove it, or use one of limits, requests
+	// Output: gateway.resources.limit: Forbidden: unknown key; did you mean limits?
 }

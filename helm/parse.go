@@ -63,6 +63,9 @@ func fromTree(tree map[string]any) (Values, error) {
 	if err != nil {
 		return Values{}, err
 	}
+	if err := checkSelector(tree).ToAggregate(); err != nil {
+		return Values{}, err
+	}
 	// Before the lists are tidied, so that an index in a message is the user's.
 	if err := values.validate(); err != nil {
 		return Values{}, err
@@ -95,7 +98,7 @@ func decode[T any](path *field.Path, tree map[string]any, lenient bool) (decoded
 	return decoded, err
 }
 
-// readTree merges a file's documents in order, as Helm does.
+// readTree merges a file's documents in order, as Helm 4 does.
 func readTree(data []byte) (Tree, error) {
 	documents, err := ReadDocuments(data)
 	if err != nil {

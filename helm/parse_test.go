@@ -86,7 +86,7 @@ func TestBadValuesAreNamedOnOneLine(t *testing.T) {
 	const consul = "global: {imageConsulDataplane: a, "
 	for text, want := range map[string]string{
 		"gatway: {}":                         "gatway: Forbidden: unknown key; did you mean gateway?",
-		"mesh: {}":                           "Remove it, or use one of controller,",
+		"mesh: {}":                           "the nearest is image. Remove it, or use one of ",
 		"gateway: {Replicas: 1}":             "gateway.Replicas: Forbidden: unknown key",
 		`gateway: {"a\nb": 1}`:               `gateway.a\nb: Forbidden`,
 		"gateway: {replicas: '2'}":           "gateway.replicas: Invalid value: found a string; write a whole number",
@@ -104,6 +104,9 @@ func TestBadValuesAreNamedOnOneLine(t *testing.T) {
 		"global: {imagePullSecrets: [{name: a, password: hush}]}":  "global.imagePullSecrets[0]: Invalid value: found a map; write a Secret's name",
 		"global: {imagePullSecrets: [a, '', a, 'user:hush']}":      "global.imagePullSecrets[3].name",
 		"global: {imageRegistry: 'https://user:hush@example.com'}": "global.imageRegistry",
+
+		"pullSecretCopies: {namespaceSelector: {matchLabels: }}":      "write {} to select every namespace",
+		"pullSecretCopies: {namespaceSelector: {matchLabels: {a: }}}": "matchLabels[a]: Required value",
 
 		"global: {openshift: {enabled: 'true'}}": "global.openshift.enabled: Invalid value: found a string; write true or false",
 		consul + "logLevel: loud}":               "global.logLevel: Unsupported value",

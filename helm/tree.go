@@ -84,12 +84,15 @@ func (t Tree) Values(subchart string, release Release) (Values, error) {
 	}
 	// A null takes the default's place, and reads as unset.
 	merge(tree, own)
+	if err := checkRepository(tree); err != nil {
+		return Values{}, err
+	}
 	values, err := fromTree(tree)
 	if err != nil {
 		return Values{}, err
 	}
 	values.Release = Release{Name: cmp.Or(release.Name, defaultRelease.Name), Namespace: cmp.Or(release.Namespace, defaultRelease.Namespace)}
-	return values, values.Image.validateRepository().ToAggregate()
+	return values, nil
 }
 
 // handDown gives a dependency its own values, and the parent's `global` over them.
@@ -140,14 +143,16 @@ func (t Tree) Doubts(subchart string) (doubts field.ErrorList) {
 	return doubts
 }
 
-// validateRepository is the twin of the checks in the template gatewright.image.
-func (i Image) validateRepository() field.ErrorList {
+// checkRepository is the twin of the checks in the template gatewright.image. It leaves wrong types to fromTree.
+func checkRepository(tree Tree) error {
 	path := field.NewPath("image", "repository")
-	switch last := i.Repository[strings.LastIndex(i.Repository, "/")+1:]; {
-	case i.Repository == "":
-		return field.ErrorList{field.Required(path, "name the controller's image")}
-	case strings.ContainsAny(last, ":@"):
-		return field.ErrorList{field.Invalid(path, i.Repository, "it holds a tag or a digest; move that to image.tag or image.digest")}
+	image, isMap := tree["image"].(map[string]any)
+	name, _ := image["repository"].(string)
+	switch {
+	case tree["image"] == nil, isMap && (image["repository"] == nil || image["repository"] == ""):
+		return field.Required(path, "name the controller's image")
+	case strings.ContainsAny(name[strings.LastIndex(name, "/")+1:], ":@"):
+		return field.Invalid(path, field.OmitValueType{}, "it holds a tag or a digest; move that to image.tag or image.digest")
 	}
 	return nil
 }

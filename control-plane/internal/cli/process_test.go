@@ -70,8 +70,7 @@ func (b binary) run(t *testing.T, args ...string) *process {
 	return p
 }
 
-// controller leaves the choice of ports to the kernel; serves finds them in the log.
-func (b binary) controller(t *testing.T, config *rest.Config, args ...string) *process {
+func kubeconfig(t *testing.T, config *rest.Config) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	tc.Must(t, clientcmd.WriteToFile(clientcmdapi.Config{
@@ -82,8 +81,14 @@ func (b binary) controller(t *testing.T, config *rest.Config, args ...string) *p
 			ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Impersonate: config.Impersonate.UserName,
 		}},
 	}, path))
+	return path
+}
+
+// controller leaves the choice of ports to the kernel; serves finds them in the log.
+func (b binary) controller(t *testing.T, config *rest.Config, args ...string) *process {
+	t.Helper()
 	ports := []string{"--metrics-address=127.0.0.1:0", "--probe-address=127.0.0.1:0", "--stream-listen=127.0.0.1:0"}
-	return b.run(t, slices.Concat([]string{"controller", "--kubeconfig", path}, ports, args)...)
+	return b.run(t, slices.Concat([]string{"controller", "--kubeconfig", kubeconfig(t, config)}, ports, args)...)
 }
 
 // lines returns the lines so far that hold all the texts.

@@ -31,21 +31,27 @@ func (r *Reader) Values(flags ValuesFlags, release helm.Release) (helm.Values, e
 	for _, doubt := range tree.Doubts(subchart) {
 		r.Warn("%v", explain(doubt, asWritten))
 	}
-	// Values uses the tree up, and a slip at the parent's top level has no key above it.
-	atTop := map[string]bool{"global": tree["global"] != nil || subchart == ""}
+	own, _ := tree[subchart].(map[string]any)
+	atTop := map[string]bool{}
 	for key := range tree {
-		own, _ := tree[subchart].(map[string]any)
 		_, ours := own[key]
-		atTop[key] = atTop[key] || !ours
+		atTop[key] = key == "global" || !ours
 	}
 	values, err := tree.Values(subchart, release)
 	if err != nil {
-		return helm.Values{}, explain(err, func(path string) (string, string) {
-			if top, _, _ := strings.Cut(dotted(path), "."); subchart != "" && !atTop[top] {
+		mayBeParent := false
+		err = explain(err, func(path string) (string, string) {
+			top, below, _ := strings.Cut(dotted(path), ".")
+			if subchart != "" && !atTop[top] {
 				path = subchart + "." + path
 			}
+			mayBeParent = mayBeParent || subchart == "" && below == ""
 			return asWritten(path)
 		})
+		if mayBeParent {
+			err = fmt.Errorf("%w\nif these are a parent chart's values, pass --subchart %s", err, helm.ChartName)
+		}
+		return helm.Values{}, err
 	}
 	if values.Enabled != nil && !*values.Enabled && subchart != "" {
 		r.Warn("%s.enabled is false, so the parent chart may not install Gatewright at all", subchart)
@@ -60,6 +66,9 @@ func (r *Reader) tree(flags ValuesFlags) (helm.Tree, []source, error) {
 		documents, err := r.documents(path, MaxValuesBytes)
 		if err != nil {
 			return nil, nil, err
+		}
+		if len(documents) > 1 {
+			r.Warn("%s:%d: a second document starts; they are merged, as by Helm 4, but Helm 3 reads only the first", documents[1].file, documents[1].node.Line)
 		}
 		for _, d := range documents {
 			if keys, _ := d.value.(map[string]any); keys["apiVersion"] != nil && keys["kind"] != nil {

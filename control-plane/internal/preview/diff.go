@@ -180,6 +180,9 @@ func (c *comparison) judge(gateway *gatewayv1.Gateway, before client.Object, res
 	for _, unmet := range result.Unmet {
 		report.note("%s: %s of %s cannot change from %q to %q, so it stays", title(gateway), unmet.Field, object, unmet.Live, unmet.Want)
 	}
+	if result.YieldsTo != "" {
+		report.note("%s: HorizontalPodAutoscaler %s scales it already, so the autoscaling settings do not apply", title(gateway), result.YieldsTo)
+	}
 	switch err := result.Err; {
 	case errors.Is(err, drift.ErrNameTaken), errors.Is(err, drift.ErrHeldBack):
 		report.note("%s: %s: %v", title(gateway), object, err)

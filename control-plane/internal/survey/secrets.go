@@ -14,6 +14,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/control-plane/api/v1alpha1"
+	"github.com/gatewright/gatewright/control-plane/internal/copies"
 	"github.com/gatewright/gatewright/control-plane/internal/installed"
 	"github.com/gatewright/gatewright/control-plane/internal/layers"
 	"github.com/gatewright/gatewright/gateways"
@@ -168,7 +169,7 @@ func (s *survey) stateOf(ctx context.Context, key client.ObjectKey) (state State
 	case found.object == nil:
 		return Missing, ""
 	}
-	if source := found.object.GetAnnotations()[gateways.Prefix+"copy-of"]; source != "" {
+	if source := found.object.GetAnnotations()[copies.Annotation]; source != "" {
 		return Copy, source
 	}
 	return Present, ""
