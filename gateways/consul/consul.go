@@ -21,6 +21,8 @@ type Config struct {
 	// ImageDataplane is the proxy's image, consul-dataplane 1.5.3 or later.
 	// Required. Its tag decides some arguments and capabilities.
 	ImageDataplane string
+	// DataplaneVersion, such as 1.9.0, is the release in ImageDataplane, whatever its tag says.
+	DataplaneVersion string
 
 	// Address finds the servers: a DNS name, an IP address or an exec= command. Required.
 	Address string
@@ -71,6 +73,12 @@ func New(config Config) gateways.Dataplane {
 	return dataplane{config}
 }
 
+// ConfigOf returns the Config, with its defaults, of a data plane that New made.
+func ConfigOf(d gateways.Dataplane) (config Config, is bool) {
+	made, is := d.(dataplane)
+	return made.config, is
+}
+
 type dataplane struct{ config Config }
 
 func (dataplane) Name() gateways.DataplaneName { return Name }
@@ -78,7 +86,7 @@ func (dataplane) Name() gateways.DataplaneName { return Name }
 func (dataplane) Support() gateways.Support {
 	return gateways.Support{
 		Protocols:     []gatewayv1.ProtocolType{gatewayv1.HTTPProtocolType, gatewayv1.HTTPSProtocolType, gatewayv1.TCPProtocolType},
-		ReservedPorts: []int32{adminPort, mergedMetricsPort, metricsPort, gracefulPort, readyPort},
+		ReservedPorts: []int32{adminPort, mergedMetricsPort, MetricsPort, gracefulPort, readyPort},
 	}
 }
 
@@ -86,6 +94,8 @@ func (d dataplane) Validate(gateways.Settings) field.ErrorList { return d.config
 
 func (d dataplane) Pod(in gateways.PodInput) gateways.Pod {
 	// The arguments must suit the image that will run.
-	d.config.ImageDataplane = cmp.Or(in.Settings.Image, d.config.ImageDataplane)
+	if image := in.Settings.Image; image != "" && image != d.config.ImageDataplane {
+		d.config.ImageDataplane, d.config.DataplaneVersion = image, ""
+	}
 	return d.config.pod(in)
 }

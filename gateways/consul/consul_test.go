@@ -91,6 +91,31 @@ func TestTheTagDecidesFlagsAndCapabilities(t *testing.T) {
 	}
 }
 
+func TestAGivenVersionOverrulesTheTagOfItsOwnImageOnly(t *testing.T) {
+	config := plain()
+	config.DataplaneVersion = "1.9.0"
+	for image, want := range map[string]bool{"": true, config.ImageDataplane: true, "other:latest": false} {
+		built := consul.New(config).Pod(gateways.PodInput{Gateway: &gatewayv1.Gateway{}, Settings: gateways.Settings{Image: image}})
+		if got := slices.Contains(built.Containers[0].Args, "-graceful-addr=127.0.0.1"); got != want {
+			t.Errorf("image %q: got %v, want %v", image, got, want)
+		}
+	}
+}
+
+func TestCertificateFilesAreDistinctKeysOfTheMountedSecret(t *testing.T) {
+	mount := pod(plain()).Containers[0].VolumeMounts[1]
+	seen := map[string]bool{}
+	for _, name := range []string{"a/b-c", "a-b/c", "a/b.c", "a/" + strings.Repeat("b", 253)} {
+		chain, key := consul.CertificateFiles(name)
+		for _, file := range []string{chain, key} {
+			if seen[file] || filepath.Dir(file) != mount.MountPath || len(validation.IsConfigMapKey(filepath.Base(file))) > 0 {
+				t.Errorf("%s gives %s", name, file)
+			}
+			seen[file] = true
+		}
+	}
+}
+
 func TestAUsersTextIsNotExpanded(t *testing.T) {
 	config := plain()
 	config.Address = `exec=find "$(NODE_NAME)" $$ ; true`

@@ -28,4 +28,8 @@ func CertificateFiles(key string) (chain, privateKey string) {
 	return name + ".crt", name + ".key"
 }
 
-const certificatesDir = "/consul/gateway-certificates"
+// CertificateSecret names the Secret, in the Gateway's namespace, whose keys the
+// pod sees as those files. The hash keeps a Gateway's author from choosing a Secret that exists.
+func CertificateSecret(namespace, name string) string {
+	return gateways.Shorten(name+"-certificates", "certificates of "+namespace+"/"+name)
+}

@@ -1,6 +1,7 @@
 package consul
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -12,10 +13,12 @@ import (
 	"github.com/gatewright/gatewright/gateways"
 )
 
+// MetricsPort is where the proxy serves Prometheus, once its registration says so.
+const MetricsPort = 20200
+
 const (
 	adminPort         = 19000
 	mergedMetricsPort = 20100
-	metricsPort       = 20200
 	gracefulPort      = 20300
 	readyPort         = 21000
 
@@ -25,6 +28,9 @@ const (
 	// The init container leaves the proxy's ID and the CA here, at fixed paths.
 	sharedVolume = "consul-connect-inject-data"
 	sharedDir    = "/consul/connect-inject"
+
+	certificatesVolume = "consul-gateway-certificates"
+	certificatesDir    = "/consul/gateway-certificates"
 )
 
 func (c Config) pod(in gateways.PodInput) gateways.Pod {
@@ -34,7 +40,7 @@ func (c Config) pod(in gateways.PodInput) gateways.Pod {
 	if c.Metrics {
 		annotations["prometheus.io/scrape"] = "true"
 		annotations["prometheus.io/path"] = metricsPath
-		annotations["prometheus.io/port"] = strconv.Itoa(metricsPort)
+		annotations["prometheus.io/port"] = strconv.Itoa(MetricsPort)
 	}
 	return gateways.Pod{
 		Annotations:    annotations,
@@ -43,6 +49,12 @@ func (c Config) pod(in gateways.PodInput) gateways.Pod {
 		Volumes: []corev1.Volume{{
 			Name:         sharedVolume,
 			VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}},
+		}, {
+			// Optional, and with no list of items, so that no change of certificates replaces the pod.
+			Name: certificatesVolume,
+			VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{
+				SecretName: CertificateSecret(in.Gateway.Namespace, in.Gateway.Name), Optional: new(true),
+			}},
 		}},
 	}
 }
@@ -90,8 +102,9 @@ func (c Config) initContainer(in gateways.PodInput) corev1.Container {
 }
 
 func (c Config) proxyContainer(in gateways.PodInput) corev1.Container {
-	has := featuresOf(c.ImageDataplane)
+	has := featuresOf(cmp.Or(c.DataplaneVersion, tagOf(c.ImageDataplane)))
 	proxy := container(ContainerName, c.ImageDataplane, "100m", "100Mi")
+	proxy.VolumeMounts = append(proxy.VolumeMounts, corev1.VolumeMount{Name: certificatesVolume, MountPath: certificatesDir, ReadOnly: true})
 	proxy.Args = append(c.serverArgs(in), c.proxyArgs(has)...)
 	proxy.Env = []corev1.EnvVar{
 		// The root file system is read-only.
@@ -102,7 +115,7 @@ func (c Config) proxyContainer(in gateways.PodInput) corev1.Container {
 	}
 	proxy.Ports = []corev1.ContainerPort{{Name: "proxy-health", ContainerPort: readyPort, Protocol: corev1.ProtocolTCP}}
 	if c.Metrics {
-		proxy.Ports = append(proxy.Ports, corev1.ContainerPort{Name: "prometheus", ContainerPort: metricsPort, Protocol: corev1.ProtocolTCP})
+		proxy.Ports = append(proxy.Ports, corev1.ContainerPort{Name: "prometheus", ContainerPort: MetricsPort, Protocol: corev1.ProtocolTCP})
 	}
 	proxy.ReadinessProbe = &corev1.Probe{
 		ProbeHandler:        corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/ready", Port: intstr.FromInt32(readyPort)}},

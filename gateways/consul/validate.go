@@ -13,6 +13,9 @@ func (c Config) validate() field.ErrorList {
 	global := field.NewPath("global")
 	errs := validateImage(global.Child("imageK8S"), c.ImageK8S, "consul-k8s-control-plane")
 	errs = append(errs, validateImage(global.Child("imageConsulDataplane"), c.ImageDataplane, "consul-dataplane")...)
+	if c.DataplaneVersion != "" && !releaseTag.MatchString(c.DataplaneVersion) {
+		errs = append(errs, field.Invalid(field.NewPath("consul", "dataplaneVersion"), c.DataplaneVersion, "write a release of consul-dataplane, such as 1.9.0"))
+	}
 	if c.Address == "" {
 		errs = append(errs, field.Required(field.NewPath("externalServers", "hosts"), "name the Consul servers"))
 	}

@@ -20,13 +20,16 @@ type features struct {
 // releaseTag leaves out pre-releases and dates, which promise no feature.
 var releaseTag = regexp.MustCompile(`^v?(\d\.\d+(?:\.\d+)?)(?:-(?:ubi|fips[\d-]*\d|fips))*$`)
 
-func featuresOf(image string) features {
+func tagOf(image string) string {
 	ref, err := reference.ParseNormalizedNamed(image)
-	tagged, hasTag := ref.(reference.Tagged)
-	if err != nil || !hasTag {
-		return features{}
+	if tagged, hasTag := ref.(reference.Tagged); err == nil && hasTag {
+		return tagged.Tag()
 	}
-	match := releaseTag.FindStringSubmatch(tagged.Tag())
+	return ""
+}
+
+func featuresOf(tag string) features {
+	match := releaseTag.FindStringSubmatch(tag)
 	if match == nil {
 		return features{}
 	}

@@ -65,6 +65,9 @@ Containers:
   volumeMounts:
   - mountPath: /consul/connect-inject
     name: consul-connect-inject-data
+  - mountPath: /consul/gateway-certificates
+    name: consul-gateway-certificates
+    readOnly: true
 InitContainers:
 - args:
   - -pod-name=$(POD_NAME)
@@ -146,3 +149,7 @@ Volumes:
 - emptyDir:
     medium: Memory
   name: consul-connect-inject-data
+- name: consul-gateway-certificates
+  secret:
+    optional: true
+    secretName: edge-certificates-b15b722acc
