@@ -70,6 +70,7 @@ func (f controllerFlags) run(ctx context.Context, logger hclog.Logger, version s
 	mgr, err := manager.New(config, manager.Options{
 		Metrics:                 server.Options{BindAddress: "0"},
 		HealthProbeBindAddress:  f.probes,
+		PprofBindAddress:        f.profiles,
 		LeaderElection:          f.lease != "",
 		LeaderElectionID:        f.lease,
 		LeaderElectionNamespace: f.namespace,

@@ -225,6 +225,6 @@ func (b binary) namesAllThatIsMissing(t *testing.T) {
 
 	p := b.controller(t, r.user.Config, "--namespace", r.namespace)
 	p.exits(1)
-	p.says("[ERROR]", "CRD gatewayconfigs.gatewright.io", "list, watch pods cluster-wide", "to patch services cluster-wide",
+	p.says("[ERROR]", "CRD gatewayconfigs.gatewright.io", "list, watch, delete pods cluster-wide", "to patch services cluster-wide",
 		"to update leases.coordination.k8s.io gatewright in namespace "+r.namespace)
 }

@@ -18,7 +18,7 @@ import (
 type controllerFlags struct {
 	kubeconfig, namespace, values, lease string
 	watch                                []string
-	metrics, probes                      string
+	metrics, probes, profiles            string
 	stream                               controller.Stream
 	logLevel                             string
 	logJSON                              bool
@@ -33,6 +33,7 @@ func (f *controllerFlags) bind(command *cobra.Command) {
 	flags.StringSliceVar(&f.watch, "watch-namespace", nil, "serve only the Gateways of this namespace; repeatable (default: all)")
 	flags.StringVar(&f.metrics, "metrics-address", ":8080", "address of /metrics; 0 turns it off")
 	flags.StringVar(&f.probes, "probe-address", ":8081", "address of /healthz and /readyz; 0 turns them off")
+	flags.StringVar(&f.profiles, "pprof-address", "", "address of /debug/pprof, such as 127.0.0.1:6060 (default: off)")
 	flags.StringVar(&f.stream.Listen, "stream-listen", ":9443", "address of the proxies' config stream; 0 turns it off, with the builtin data plane")
 	flags.StringVar(&f.stream.Address, "stream-address", "", "host:port at which proxies reach the stream (default: the chart's Service)")
 	flags.StringVar(&f.stream.Secret.Name, "stream-secret", "gatewright-ca", "Secret in which the controller keeps the stream's CA")
