@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/acceptance/internal/rig"
 )
 
 const (
@@ -26,7 +28,7 @@ type timings struct {
 	spent           time.Duration
 }
 
-func measureChanges(ctx context.Context, r *rig) ([]table, error) {
+func measureChanges(ctx context.Context, r *stand) ([]table, error) {
 	peer, err := r.newTraefikGateway(ctx)
 	if err != nil {
 		return nil, err
@@ -52,7 +54,7 @@ func measureChanges(ctx context.Context, r *rig) ([]table, error) {
 
 // newTraefikGateway learns the status that Traefik gives a route, so that the rest can be created
 // with it. Traefik writes five statuses a second, and serves no route until it has written all.
-func (r *rig) newTraefikGateway(ctx context.Context) (*gateway, error) {
+func (r *stand) newTraefikGateway(ctx context.Context) (*gateway, error) {
 	class := &gatewayv1.GatewayClass{
 		ObjectMeta: metav1.ObjectMeta{Name: "traefik"}, Spec: gatewayv1.GatewayClassSpec{ControllerName: "traefik.io/gateway-controller"},
 	}
@@ -70,10 +72,10 @@ func (r *rig) newTraefikGateway(ctx context.Context) (*gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer traefik.stop()
+	defer traefik.Stop()
 	first := g.httpRoute(0)
 	g.status = &first.Status
-	return g, await(ctx, "Traefik to accept a route", 100*time.Millisecond, func() error {
+	return g, rig.Await(ctx, "Traefik to accept a route", 100*time.Millisecond, func() error {
 		if err := errors.Join(route(0).get(ctx, g.port), r.Get(ctx, client.ObjectKeyFromObject(first), first)); err != nil {
 			return err
 		}
@@ -85,7 +87,7 @@ func (r *rig) newTraefikGateway(ctx context.Context) (*gateway, error) {
 }
 
 // timeChanges adds routes to the two gateways by turns, and removes them at the end.
-func (r *rig) timeChanges(ctx context.Context, peer *gateway, routes int) (ours, theirs timings, err error) {
+func (r *stand) timeChanges(ctx context.Context, peer *gateway, routes int) (ours, theirs timings, err error) {
 	if err := errors.Join(r.grow(ctx, r.large, routes), r.grow(ctx, peer, routes)); err != nil {
 		return ours, theirs, err
 	}
@@ -100,12 +102,12 @@ func (r *rig) timeChanges(ctx context.Context, peer *gateway, routes int) (ours,
 	if err != nil {
 		return ours, theirs, err
 	}
-	defer proxy.stop()
+	defer proxy.Stop()
 	traefik, err := r.startTraefikForGateway(ctx, peer)
 	if err != nil {
 		return ours, theirs, err
 	}
-	defer traefik.stop()
+	defer traefik.Stop()
 
 	turns := []struct {
 		*gateway
@@ -135,7 +137,7 @@ func (r *rig) timeChanges(ctx context.Context, peer *gateway, routes int) (ours,
 	return ours, theirs, nil
 }
 
-func (r *rig) timeRoute(ctx context.Context, g *gateway, n route, t *timings) error {
+func (r *stand) timeRoute(ctx context.Context, g *gateway, n route, t *timings) error {
 	if n.get(ctx, g.port) == nil {
 		return fmt.Errorf("%s answers before its route exists", n.url(g.port))
 	}

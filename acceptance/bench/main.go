@@ -4,44 +4,43 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/gatewright/gatewright/acceptance/internal/rig"
 )
 
 // lifetime ends a run that hangs.
-const lifetime = 20 * time.Minute
+const lifetime = 40 * time.Minute
 
 type options struct {
-	folder, crds, only      string
+	rig.Folder
+	crds, only              string
+	gateways                []int
 	rounds, samples, routes int
 	duration                time.Duration
 }
 
-// A section is one experiment. They run in order, on one rig.
-type section struct {
+// The proxy's sections run in order, on one stand. The routes only grow, so the one that needs few comes first.
+var proxySections = []struct {
 	name string
-	run  func(context.Context, *rig) ([]table, error)
-}
-
-// The routes only grow, so the section that needs few comes first.
-var sections = []section{
-	{"changes", measureChanges},
-	{"throughput", measureThroughput},
-}
+	run  func(context.Context, *stand) ([]table, error)
+}{{"changes", measureChanges}, {"throughput", measureThroughput}}
 
 func main() {
-	var o options
-	flag.StringVar(&o.folder, "folder", "", "where configuration and logs go")
+	o := options{gateways: []int{50, peerSize, 5000}}
+	flag.StringVar((*string)(&o.Folder), "folder", "", "where configuration and logs go")
+	flag.Func("gateways", "the numbers of Gateways (default 50,500,5000)", o.setGateways)
 	flag.StringVar(&o.crds, "crds", "", "the folder of the Gateway API CRDs")
-	flag.StringVar(&o.only, "only", "", "run just this section: changes or throughput")
+	flag.StringVar(&o.only, "only", "", "run just this part: controller, proxy, or the proxy's changes or throughput")
 	flag.IntVar(&o.rounds, "rounds", 5, "rounds of wrk for each proxy")
 	flag.DurationVar(&o.duration, "duration", 3*time.Second, "the length of a round, in whole seconds")
 	flag.IntVar(&o.samples, "samples", 15, "routes to time for each gateway and size")
@@ -49,16 +48,26 @@ func main() {
 	flag.Parse()
 	log.SetFlags(log.Ltime)
 	if err := run(o); err != nil {
-		log.Fatalf("%v; the logs are in %s", err, o.folder)
+		log.Fatalf("%v; the logs are in %s", err, o.Folder)
 	}
 }
 
-func run(o options) error {
-	chosen := slices.DeleteFunc(slices.Clone(sections), func(s section) bool { return o.only != "" && s.name != o.only })
+func (o *options) setGateways(list string) error {
+	o.gateways = nil
+	for text := range strings.SplitSeq(list, ",") {
+		size, err := strconv.Atoi(text)
+		if err != nil || size < perNamespace {
+			return fmt.Errorf("%q is not a number from %d up", text, perNamespace)
+		}
+		o.gateways = append(o.gateways, size)
+	}
+	slices.Sort(o.gateways)
+	return nil
+}
+
+func run(o options) (err error) {
 	switch {
-	case os.Getpid() != 1:
-		return errors.New("this changes the network, so it runs only in the namespaces that `make bench` makes")
-	case len(chosen) == 0:
+	case !slices.Contains([]string{"", "controller", "proxy", "changes", "throughput"}, o.only):
 		return fmt.Errorf("-only %q: there is no such section; see -help", o.only)
 	case o.rounds < 1 || o.samples < 1 || o.duration < time.Second || o.routes <= fewRoutes:
 		return fmt.Errorf("use at least one round of one second, one sample, and more than %d routes", fewRoutes)
@@ -68,19 +77,33 @@ func run(o options) error {
 	ctx, cancel := context.WithTimeout(ctx, lifetime)
 	defer cancel()
 
-	r, err := newRig(ctx, o)
-	if err != nil {
-		return err
-	}
-	fmt.Println(strings.Join(r.describe(ctx), "; ") + ".")
-	for _, s := range chosen {
-		tables, err := s.run(ctx, r)
-		if err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
+	fmt.Println(strings.Join(describe(ctx), "; ") + ".")
+	// First, since it starts and stops API servers of its own.
+	if o.only == "" || o.only == "controller" {
+		if err := show(measureController(ctx, o)); err != nil {
+			return fmt.Errorf("controller: %w", err)
 		}
-		for _, t := range tables {
-			fmt.Print("\n", t)
+	}
+	var r *stand
+	for _, section := range proxySections {
+		if o.only != "" && o.only != "proxy" && o.only != section.name {
+			continue
+		}
+		if r == nil {
+			if r, err = newStand(ctx, o); err != nil {
+				return err
+			}
+		}
+		if err := show(section.run(ctx, r)); err != nil {
+			return fmt.Errorf("%s: %w", section.name, err)
 		}
 	}
 	return nil
+}
+
+func show(tables []table, err error) error {
+	for _, t := range tables {
+		fmt.Print("\n", t)
+	}
+	return err
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"strings"
+
+	"github.com/gatewright/gatewright/acceptance/internal/rig"
 )
 
 const haproxyDefaults = `global
@@ -17,29 +19,29 @@ defaults
 `
 
 // startHAProxy routes by a map of host and path prefix.
-func (r *rig) startHAProxy(ctx context.Context, port int32, routes int) (process, error) {
+func (r *stand) startHAProxy(ctx context.Context, port int32, routes int) (rig.Process, error) {
 	name := fmt.Sprintf("haproxy-%d", routes)
 	var entries, backends strings.Builder
 	for n := range route(routes) {
 		fmt.Fprintf(&entries, "%s%s/ %s\n", n.host(), n.prefix(), n.service())
 		if n < hosts {
-			fmt.Fprintf(&backends, "backend %s\n  http-reuse always\n  server only %s:%d\n", n.service(), localIP, backendPort)
+			fmt.Fprintf(&backends, "backend %s\n  http-reuse always\n  server only %s:%d\n", n.service(), rig.LocalIP, backendPort)
 		}
 	}
-	routeMap, err := r.write(name+".map", entries.String())
+	routeMap, err := r.Write(name+".map", entries.String())
 	if err != nil {
-		return process{}, err
+		return rig.Process{}, err
 	}
-	config, err := r.write(name+".cfg", haproxyDefaults+fmt.Sprintf(`
+	config, err := r.Write(name+".cfg", haproxyDefaults+fmt.Sprintf(`
 frontend gateway
   bind :%d
   option forwardfor
   use_backend %%[base,map_beg(%s)]
 %s`, port, routeMap, &backends))
 	if err != nil {
-		return process{}, err
+		return rig.Process{}, err
 	}
-	return r.start(ctx, name, nil, pinned(r.proxyCore, "haproxy", "-f", config)...)
+	return r.Start(ctx, name, nil, pinned(r.proxyCore, "haproxy", "-f", config)...)
 }
 
 // traefik is the command line that both of its providers share. Its throttle is off.
@@ -51,23 +53,23 @@ func traefik(port int32, flags ...string) []string {
 }
 
 // startTraefikFromFile holds no Kubernetes caches, so that its memory is a proxy's alone, as ours is.
-func (r *rig) startTraefikFromFile(ctx context.Context, port int32, routes int) (process, error) {
+func (r *stand) startTraefikFromFile(ctx context.Context, port int32, routes int) (rig.Process, error) {
 	name := fmt.Sprintf("traefik-%d", routes)
 	var text strings.Builder
 	for n := range route(routes) {
 		fmt.Fprintf(&text, "[http.routers.%s]\nservice = %q\nrule = 'Host(`%s`) && PathPrefix(`%s/`)'\n", n.name(), n.service(), n.host(), n.prefix())
 		if n < hosts {
-			fmt.Fprintf(&text, "[[http.services.%s.loadBalancer.servers]]\nurl = 'http://%s:%d'\n", n.service(), localIP, backendPort)
+			fmt.Fprintf(&text, "[[http.services.%s.loadBalancer.servers]]\nurl = 'http://%s:%d'\n", n.service(), rig.LocalIP, backendPort)
 		}
 	}
-	config, err := r.write(name+".toml", text.String())
+	config, err := r.Write(name+".toml", text.String())
 	if err != nil {
-		return process{}, err
+		return rig.Process{}, err
 	}
-	return r.start(ctx, name, nil, pinned(r.proxyCore, traefik(port, "--providers.file.filename="+config, "--providers.file.watch=false")...)...)
+	return r.Start(ctx, name, nil, pinned(r.proxyCore, traefik(port, "--providers.file.filename="+config, "--providers.file.watch=false")...)...)
 }
 
-func (r *rig) startTraefikForGateway(ctx context.Context, g *gateway) (process, error) {
-	return r.start(ctx, "traefik-gateway", []string{"KUBECONFIG=" + r.kubeconfig},
+func (r *stand) startTraefikForGateway(ctx context.Context, g *gateway) (rig.Process, error) {
+	return r.Start(ctx, "traefik-gateway", []string{"KUBECONFIG=" + r.Kubeconfig},
 		traefik(g.port, "--providers.kubernetesgateway.namespaces="+g.name, "--providers.kubernetesgateway.throttleduration=0s")...)
 }

@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/acceptance/internal/rig"
 )
 
 // hosts is the number of host names, and of Services, that the routes are spread over.
@@ -27,7 +29,7 @@ func (n route) service() string { return fmt.Sprintf("app-%d", n%hosts) }
 func (n route) host() string    { return n.service() + ".bench.test" }
 func (n route) prefix() string  { return "/" + n.name() }
 func (n route) url(port int32) string {
-	return fmt.Sprintf("http://%s:%d%s/page", localIP, port, n.prefix())
+	return fmt.Sprintf("http://%s:%d%s/page", rig.LocalIP, port, n.prefix())
 }
 
 // get succeeds if the proxy on that port passes the route's request to the backend.
@@ -50,7 +52,7 @@ func (n route) get(ctx context.Context, port int32) error {
 }
 
 func (n route) await(ctx context.Context, port int32, pause time.Duration) error {
-	return await(ctx, n.url(port), pause, func() error { return n.get(ctx, port) })
+	return rig.Await(ctx, n.url(port), pause, func() error { return n.get(ctx, port) })
 }
 
 // gateway is a Gateway and its routes, in a namespace of the same name.
@@ -66,7 +68,7 @@ func (g *gateway) meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: g.name, Name: name}
 }
 
-func (r *rig) newGateway(ctx context.Context, name, class string, port int32) (*gateway, error) {
+func (r *stand) newGateway(ctx context.Context, name, class string, port int32) (*gateway, error) {
 	g := &gateway{name: name, port: port}
 	objects := []client.Object{
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}},
@@ -79,7 +81,7 @@ func (r *rig) newGateway(ctx context.Context, name, class string, port int32) (*
 		slice := &discoveryv1.EndpointSlice{
 			ObjectMeta: g.meta(n.service()), AddressType: discoveryv1.AddressTypeIPv4,
 			Ports:     []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(backendPort))}},
-			Endpoints: []discoveryv1.Endpoint{{Addresses: []string{localIP}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}}},
+			Endpoints: []discoveryv1.Endpoint{{Addresses: []string{rig.LocalIP}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}}},
 		}
 		slice.Labels = map[string]string{discoveryv1.LabelServiceName: n.service()}
 		objects = append(objects, slice, &corev1.Service{ObjectMeta: g.meta(n.service()), Spec: corev1.ServiceSpec{
@@ -107,7 +109,7 @@ func (g *gateway) httpRoute(n route) *gatewayv1.HTTPRoute {
 }
 
 // grow creates routes until the Gateway has that many.
-func (r *rig) grow(ctx context.Context, g *gateway, routes int) error {
+func (r *stand) grow(ctx context.Context, g *gateway, routes int) error {
 	if g.routes >= routes {
 		return nil
 	}

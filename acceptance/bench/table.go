@@ -28,6 +28,8 @@ func (s series) median() float64 {
 	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
 }
 
+func (s series) p99() float64 { return slices.Sorted(slices.Values(s))[(len(s)*99+99)/100-1] }
+
 // format gives the median and the range.
 func (s series) format(decimals int) string {
 	return fmt.Sprintf("%.[1]*[2]f (%.[1]*[3]f to %.[1]*[4]f)", decimals, s.median(), slices.Min(s), slices.Max(s))

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strconv"
 	"time"
+
+	"github.com/gatewright/gatewright/acceptance/internal/rig"
 )
 
 // contestant is one proxy with one configuration.
@@ -14,22 +16,22 @@ type contestant struct {
 	name   string
 	routes int
 	port   int32
-	start  func(ctx context.Context, port int32, routes int) (process, error)
+	start  func(ctx context.Context, port int32, routes int) (rig.Process, error)
 
-	process
+	rig.Process
 	rates  series
 	memory float64
 }
 
-func measureThroughput(ctx context.Context, r *rig) ([]table, error) {
+func measureThroughput(ctx context.Context, r *stand) ([]table, error) {
 	small, err := r.newGateway(ctx, "small", gatewrightClass, 8001)
 	if err != nil {
 		return nil, err
 	}
 	gatewright := func(g *gateway, routes int) *contestant {
-		return &contestant{name: "Gatewright", routes: routes, port: g.port, start: func(ctx context.Context, _ int32, routes int) (process, error) {
+		return &contestant{name: "Gatewright", routes: routes, port: g.port, start: func(ctx context.Context, _ int32, routes int) (rig.Process, error) {
 			if err := r.grow(ctx, g, routes); err != nil {
-				return process{}, err
+				return rig.Process{}, err
 			}
 			return r.startProxy(ctx, g, r.proxyCore)
 		}}
@@ -61,12 +63,12 @@ func measureThroughput(ctx context.Context, r *rig) ([]table, error) {
 }
 
 // race loads each contestant in turn, round after round, so that all meet the same noise.
-func (r *rig) race(ctx context.Context, all []*contestant) (err error) {
+func (r *stand) race(ctx context.Context, all []*contestant) (err error) {
 	for _, c := range all {
-		if c.process, err = c.start(ctx, c.port, c.routes); err != nil {
+		if c.Process, err = c.start(ctx, c.port, c.routes); err != nil {
 			return err
 		}
-		defer c.stop()
+		defer c.Stop()
 		if err := route(c.routes-1).await(ctx, c.port, 100*time.Millisecond); err != nil {
 			return err
 		}
@@ -86,7 +88,7 @@ func (r *rig) race(ctx context.Context, all []*contestant) (err error) {
 				return fmt.Errorf("%s with %d routes: %w", c.name, c.routes, err)
 			}
 			c.rates = append(c.rates, rate)
-			if c.memory, err = c.peakMiB(); err != nil {
+			if c.memory, err = peakMiB(c.Process); err != nil {
 				return err
 			}
 		}
@@ -100,8 +102,8 @@ var (
 )
 
 // wrk returns requests a second. A failed request voids the run, since errors are cheap to serve.
-func (r *rig) wrk(ctx context.Context, port int32, duration time.Duration) (float64, error) {
-	text, err := output(ctx, pinned(r.loadCores, "wrk", "--threads", "1", "--connections", "64", "--timeout", "10s",
+func (r *stand) wrk(ctx context.Context, port int32, duration time.Duration) (float64, error) {
+	text, err := rig.Output(ctx, pinned(r.loadCores, "wrk", "--threads", "1", "--connections", "64", "--timeout", "10s",
 		"--duration", strconv.Itoa(int(duration.Seconds())), "--header", "Host: "+route(0).host(), route(0).url(port))...)
 	if err != nil {
 		return 0, err

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+)
+
+func (c cost) each(total float64) float64 { return total / float64(c.size) }
+
+func costFigures(costs []cost) table {
+	var figures table
+	row := func(name, format string, value func(cost) float64) {
+		cells := []string{name}
+		for _, c := range costs {
+			cells = append(cells, fmt.Sprintf(format, value(c)))
+		}
+		figures = append(figures, cells)
+	}
+	row("Gateways", "%.0f", func(c cost) float64 { return float64(c.size) })
+	row("Writes for each new Gateway", "%.2f", func(c cost) float64 { return c.each(float64(c.writes)) })
+	row("Reads for each", "%.2f", func(c cost) float64 { return c.each(float64(c.reads)) })
+	row("Writes to add one more", "%.0f", func(c cost) float64 { return float64(c.oneMore) })
+	row("Writes after a restart", "%.0f", func(c cost) float64 { return float64(c.restart) })
+	row("Time to provision them all, s", "%.2f", func(c cost) float64 { return c.took.Seconds() })
+	row("The plain client's time, s", "%.2f", func(c cost) float64 { return c.plain.Seconds() })
+	row("The controller's CPU for each, ms", "%.1f", func(c cost) float64 { return c.each(c.cpu * 1000) })
+	row("Peak memory, MiB", "%.0f", func(c cost) float64 { return c.peakMiB })
+	row("Drift repair, median, ms", "%.1f", func(c cost) float64 { return c.repairs.median() })
+	row("Drift repair, p99, ms", "%.1f", func(c cost) float64 { return c.repairs.p99() })
+	row("A new pull secret reaches all, s", "%.1f", func(c cost) float64 { return c.spread.all.Seconds() })
+	row("Meanwhile, the slowest of 5 repairs, ms", "%.0f", func(c cost) float64 { return c.spread.repair })
+	row("Meanwhile, the slowest of 5 new Deployments, ms", "%.0f", func(c cost) float64 { return c.spread.newGateway })
+	return figures
+}
+
+func costTargets(costs []cost) table {
+	worst := func(value func(cost) float64) (most float64) {
+		for _, c := range costs {
+			most = max(most, value(c))
+		}
+		return most
+	}
+	targets := table{
+		targetHeading,
+		atMost("Writes for each new Gateway", worst(func(c cost) float64 { return c.each(float64(c.writes)) }), 5),
+		atMost("Writes to add one more", worst(func(c cost) float64 { return float64(c.oneMore) }), 5),
+		atMost("Writes after a restart", worst(func(c cost) float64 { return float64(c.restart) }), 0),
+	}
+	for _, c := range costs {
+		targets = append(targets, atMost(fmt.Sprintf("Time over the plain client's, %d Gateways", c.size), c.took.Seconds()/c.plain.Seconds(), 1.5))
+	}
+	at := slices.IndexFunc(costs, func(c cost) bool { return c.size == peerSize })
+	if at < 0 {
+		return targets
+	}
+	small, peer, large := costs[0], costs[at], costs[len(costs)-1]
+	targets = append(targets,
+		atMost("Requests when idle, other than watches", float64(peer.idleRequests), 0),
+		atMost(fmt.Sprintf("Peak memory at %d, MiB", peer.size), peer.peakMiB, 88),
+		atMost("Peak memory with unrelated objects, over that without", peer.noisyPeakMiB/peer.peakMiB, 1.1),
+		atMost("The same, of a restart alone", peer.noisyRestartMiB/peer.restartMiB, 1.1),
+	)
+	if large.size == peer.size {
+		return targets
+	}
+	growth := fmt.Sprintf("for each Gateway at %d, over that at %d", large.size, peer.size)
+	return append(targets,
+		atMost(fmt.Sprintf("Peak memory at %d, MiB", large.size), large.peakMiB, 400),
+		atMost("Time "+growth, large.each(large.took.Seconds())/peer.each(peer.took.Seconds()), 1),
+		atMost("Memory "+growth, large.each(large.peakMiB)/peer.each(peer.peakMiB), 1),
+		atMost(fmt.Sprintf("Repair p99 at %d, over that at %d", large.size, small.size), large.repairs.p99()/small.repairs.p99(), 2),
+	)
+}
