@@ -1,0 +1,3 @@
+// Package faults tests the real controller and proxy through crashes, failovers
+// and a failing API server. Run it with `make faults`; see docs/faults.md.
+package faults

@@ -1,0 +1,59 @@
+package faults
+
+// A step is one or more changes, made without a wait.
+type step func()
+
+// scenario takes a namespace through all that the controller writes. A stage's
+// steps can run in any order, once the stage before has converged.
+func (w *world) scenario() (stages [][]step) {
+	var (
+		team         *team
+		edge, second *gateway
+		kept, lost   *route
+	)
+	stages = [][]step{{func() {
+		team = w.addTeam("team")
+		edge, kept, lost = w.addGateway(team, "edge"), w.addRoute(team, w.steady), w.addRoute(team, w.steady)
+	}}, {
+		func() { w.deleteService(edge) },
+		func() { w.changeRoute(kept) },
+		func() { w.moveEndpoint(w.steady.team) },
+	}, {
+		func() { w.mark(edge) },
+		func() { w.rotateCertificate(w.steady.team) },
+	}, {
+		func() { w.changeGateway(edge) },
+		func() { w.changeRoute(edge.anchor) },
+		func() { w.deleteRoute(lost) },
+		func() { w.rotateCredential() },
+	}, {
+		func() { w.tamper(edge) },
+		func() { second = w.addGateway(team, "second") },
+		func() { w.moveEndpoint(team) },
+	}, {
+		func() { w.deleteGateway(edge) },
+		func() { w.changeRoute(w.steady.anchor) },
+	}, {
+		func() { w.deleteGateway(second) },
+		func() { w.deleteRoute(kept) },
+	}}
+	for _, stage := range stages {
+		shuffle(w.random, stage)
+	}
+	return stages
+}
+
+// play runs stages, and checks the cluster after each.
+func (w *world) play(stages [][]step) {
+	w.Helper()
+	for _, stage := range stages {
+		run(stage)
+		w.converge()
+	}
+}
+
+func run(steps []step) {
+	for _, step := range steps {
+		step()
+	}
+}
