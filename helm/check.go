@@ -75,7 +75,7 @@ func (c *checker) object(path *field.Path, keys map[string]any, t reflect.Type, 
 				clean[key] = v
 			}
 		} else if !shared {
-			c.errs = append(c.errs, field.Forbidden(path.Child(printable(key)), unknownKey(key, keysOf(t))))
+			c.errs = append(c.errs, field.Forbidden(path.Child(printable(key)), UnknownKey(key, keysOf(t))))
 		}
 	}
 	return clean

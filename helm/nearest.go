@@ -27,7 +27,8 @@ func nearest(key string, names []string) (name string, slip bool) {
 
 func keysOf(t reflect.Type) []string { return slices.Sorted(maps.Keys(jsonFields(t))) }
 
-func unknownKey(key string, names []string) string {
+// UnknownKey says what to write in place of a key that is none of names.
+func UnknownKey(key string, names []string) string {
 	name, slip := nearest(key, names)
 	if slip {
 		return "unknown key; did you mean " + name + "?"

@@ -114,7 +114,7 @@ func (t Tree) handDown(subchart string) (map[string]any, error) {
 func (t Tree) slipsOf(name string) (errs field.ErrorList) {
 	for _, key := range slices.Sorted(maps.Keys(t)) {
 		if _, slip := nearest(key, []string{name}); slip && key != name {
-			errs = append(errs, field.Forbidden(field.NewPath(printable(key)), unknownKey(key, []string{name})))
+			errs = append(errs, field.Forbidden(field.NewPath(printable(key)), UnknownKey(key, []string{name})))
 		}
 	}
 	return errs

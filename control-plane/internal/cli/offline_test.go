@@ -127,24 +127,25 @@ func TestBadValuesAreLocated(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%d [%s]\n", i+1, i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
 	}
 	for text, want := range map[string]string{
-		"# c\ngateway:\n  replcas: 2":                                        ":3: gateway.replcas: unknown key; did you mean replicas?",
-		"global: {}\ngatway: {}":                                             ":2: gatway: unknown key; did you mean gateway?",
-		"server: {}\ngatewrigt: {}":                                          ":2: gatewrigt: unknown key; did you mean gatewright?",
-		"gatewright: {}\nglobl: {}":                                          ":2: globl: unknown key; did you mean global?",
-		"image: {}\ngatewright:\n  image:\n    tg: a":                        ":4: gatewright.image.tg: unknown key; did you mean tag?",
-		"gatewright: {}\nglobal:\n  logJSON: 1":                              ":3: global.logJSON: found a number",
-		"global:\n  x: &x\n    tpye: NodePort\ngateway: {service: {<<: *x}}": ":3: gateway.service.tpye",
-		"gateway:\n  custom:\n    containers:\n    - name: a\n    - imag: b": ":5: gateway.custom.containers[1].imag: unknown key; did you mean image?",
-		"{\n\"gateway\": {\n\"replicas\": -1}}":                              ":3: gateway.replicas: Invalid value: -1",
-		"global:\n\u00a0\u00a0imageRegistry: a.b":                            ":2: the key",
-		"global:\n\timageRegistry: a.b":                                      "indent with spaces",
-		"server: {}\nexternalServers: {}":                                    "pass --subchart gatewright",
-		"g\x00l\x00":                                                         "save it as UTF-8",
-		edge:                                                                 "this is a Kubernetes object",
-		bomb:                                                                 "aliases stand for more than the limit",
-		"a: &a [*a]":                                                         "deeper than the limit of 100",
-		"a: " + strings.Repeat("[", 200) + strings.Repeat("]", 200):          "deeper than the limit of 100",
-		strings.Repeat("#", 4<<20+1):                                         "larger than the limit of 4 MiB",
+		"# c\ngateway:\n  replcas: 2":                                                  ":3: gateway.replcas: unknown key; did you mean replicas?",
+		"global: {}\ngatway: {}":                                                       ":2: gatway: unknown key; did you mean gateway?",
+		"server: {}\ngatewrigt: {}":                                                    ":2: gatewrigt: unknown key; did you mean gatewright?",
+		"gatewright: {}\nglobl: {}":                                                    ":2: globl: unknown key; did you mean global?",
+		"image: {}\ngatewright:\n  image:\n    tg: a":                                  ":4: gatewright.image.tg: unknown key; did you mean tag?",
+		"gatewright: {}\nglobal:\n  logJSON: 1":                                        ":3: global.logJSON: found a number",
+		"global:\n  x: &x\n    tpye: NodePort\ngateway: {service: {<<: *x}}":           ":3: gateway.service.tpye",
+		"gateway:\n  custom:\n    containers:\n    - name: a\n    - imag: b":           ":5: gateway.custom.containers[1].imag: unknown key; did you mean image?",
+		"{\n\"gateway\": {\n\"replicas\": -1}}":                                        ":3: gateway.replicas: Invalid value: -1",
+		"global:\n\u00a0\u00a0imageRegistry: a.b":                                      ":2: the key",
+		"global:\n\timageRegistry: a.b":                                                "indent with spaces",
+		"server: {}\nexternalServers: {}":                                              "pass --subchart gatewright",
+		"gateway:\n  overlays:\n  - kind: Service\n    patch:\n      spec: {prts: []}": ":5: gateway.overlays[0].patch.spec.prts: unknown key; did you mean ports?",
+		"g\x00l\x00": "save it as UTF-8",
+		edge:         "this is a Kubernetes object",
+		bomb:         "aliases stand for more than the limit",
+		"a: &a [*a]": "deeper than the limit of 100",
+		"a: " + strings.Repeat("[", 200) + strings.Repeat("]", 200):               "deeper than the limit of 100",
+		strings.Repeat("#", 4<<20+1):                                              "larger than the limit of 4 MiB",
 		"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [*a, *a, *a, *a, *a, *a]\n": "aliases stand for more than the limit",
 	} {
 		run(t, text, "images", "--values", "-").ends(1, "standard input", want)
@@ -169,7 +170,7 @@ func TestDoubtfulValuesGetAWarning(t *testing.T) {
 
 func TestBadManifestsAreLocated(t *testing.T) {
 	for text, want := range map[string]string{
-		strings.Replace(edge, "listeners", "listners", 1): ":6: spec.listners: unknown key; did you mean listeners?",
+		strings.Replace(edge, "listeners", "listener", 1): ":6: spec.listener: unknown key; did you mean listeners?",
 		strings.Replace(edge, "80", "80000", 1):           ":7: spec.listeners[0].port",
 		strings.Replace(edge, "/v1", "/v2", 1):            "use the version v1 or v1beta1",
 		strings.Replace(edge, "Gateway", "Gatway", 1):     "passed over: Gatway.gateway.networking.k8s.io",
