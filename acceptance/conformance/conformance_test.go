@@ -38,20 +38,24 @@ func TestConformance(t *testing.T) {
 		options.ConformanceProfiles = append(options.ConformanceProfiles, profile.Name)
 		core = core.Union(profile.CoreFeatures)
 	}
-	if *coreOnly {
-		options.SupportedFeatures = sets.List(core)
+	// Tests are chosen by skipping the rest. Given features or a test's name, the suite no longer
+	// reads the class's features, and some core tests then expect a supported one to be refused.
+	only := options.RunTest
+	options.RunTest = ""
+	for _, test := range tests.ConformanceTests {
+		if only != "" && test.ShortName != only || *coreOnly && !core.HasAll(test.Features...) {
+			options.SkipTests = append(options.SkipTests, test.ShortName)
+		}
 	}
+	require.Less(t, len(options.SkipTests), len(tests.ConformanceTests), "%q is not the name of one of these tests", only)
 
 	var results tally
 	options.Hook = results.record
 	t.Cleanup(func() {
 		fmt.Print(results.summary())
-		if *coreOnly || options.RunTest != "" {
-			return
-		}
 		// The suite passes over the tests of a feature that the class stops listing.
 		for _, name := range results.notRun {
-			if !slices.Contains(inexpressible, name) {
+			if !slices.Contains(inexpressible, name) && !slices.Contains(options.SkipTests, name) {
 				t.Errorf("%s did not run: the GatewayClass does not list all its features", name)
 			}
 		}
