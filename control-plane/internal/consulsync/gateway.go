@@ -1,6 +1,10 @@
 package consulsync
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gatewright/gatewright/data-plane/routing"
@@ -29,4 +33,37 @@ type Pod struct {
 	Name, Node string
 	IP, HostIP string
 	Ready      bool
+}
+
+// clone copies what the caller may modify, and leaves out what is not read.
+func (g Gateway) clone() Gateway {
+	g.Services = maps.Clone(g.Services)
+	g.Pods = slices.DeleteFunc(slices.Clone(g.Pods), func(pod Pod) bool { return pod.Node == "" || pod.IP == "" || pod.HostIP == "" })
+	slices.SortFunc(g.Pods, func(a, b Pod) int { return cmp.Compare(a.Name, b.Name) })
+	if c := g.Config; c != nil {
+		g.Config = &routing.Config{Listeners: maps.Clone(c.Listeners), Routes: maps.Clone(c.Routes), Backends: maps.Clone(c.Backends)}
+	}
+	return g
+}
+
+// wanted is all that a Syncer has been told.
+type wanted struct {
+	// gateways has nil for one that is held.
+	gateways map[Key]*Gateway
+	// removed is needed only until complete.
+	removed  map[Key]bool
+	complete bool
+}
+
+// active lists, in order, the Gateways that are not held.
+func (w wanted) active() []*Gateway {
+	list := slices.DeleteFunc(slices.Collect(maps.Values(w.gateways)), func(g *Gateway) bool { return g == nil })
+	slices.SortFunc(list, func(a, b *Gateway) int { return cmp.Compare(a.Key.String(), b.Key.String()) })
+	return list
+}
+
+// gone says that a Gateway is known not to exist.
+func (w wanted) gone(key Key) bool {
+	_, exists := w.gateways[key]
+	return !exists && (w.complete || w.removed[key])
 }

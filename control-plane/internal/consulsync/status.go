@@ -1,5 +1,11 @@
 package consulsync
 
+import (
+	"maps"
+	"reflect"
+	"slices"
+)
+
 // Status is how a Gateway stands in Consul. Its words stay the same while their
 // cause does, and never hold a token. It is shared, and must not be modified.
 type Status struct {
@@ -23,7 +29,7 @@ type Reason string
 
 // The reasons.
 const (
-	// Unreachable means that Consul is down, slow or not trusted, or that there is no usable Connection.
+	// Unreachable means that Consul is down, slow or not trusted, or that the Connection is malformed.
 	Unreachable Reason = "ConsulUnreachable"
 	// Denied means that the controller's token is unknown or lacks a right.
 	Denied Reason = "ConsulDenied"
@@ -38,3 +44,80 @@ const (
 	// Unsupported means that Consul cannot express it.
 	Unsupported Reason = "UnsupportedValue"
 )
+
+// Status says how a Gateway stands.
+func (s *Syncer) Status(key Key) Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return combine(s.found[key])
+}
+
+// combine makes one Status of the areas'. It is known once all have looked, or one has found a fault.
+func combine(found *[areas]Status) Status {
+	if found == nil {
+		return Status{}
+	}
+	var faults []Fault
+	known := true
+	for _, part := range found {
+		known = known && part.Known
+		for _, fault := range part.Faults {
+			// An outage is told once, and explains all else.
+			if fault.Reason == Unreachable {
+				return Status{true, []Fault{fault}, found[entriesArea].Listeners, found[entriesArea].Routes}
+			}
+			if !slices.Contains(faults, fault) {
+				faults = append(faults, fault)
+			}
+		}
+	}
+	if !known && len(faults) == 0 {
+		return Status{}
+	}
+	return Status{true, faults, found[entriesArea].Listeners, found[entriesArea].Routes}
+}
+
+// publish records what a pass over one area found.
+func (s *Syncer) publish(id int, p *pass) {
+	var changed []Key
+	s.mu.Lock()
+	for key, gateway := range s.wanted.gateways {
+		// A halt also concerns the Gateways that came during the pass.
+		if gateway == nil || p.gateways[key] == nil && p.halted == nil {
+			continue
+		}
+		if s.found[key] == nil {
+			s.found[key] = new([areas]Status)
+		}
+		found := s.found[key]
+		before := combine(found)
+		if p.halted != nil {
+			// Consul's last verdicts stand, since nothing newer is known.
+			found[id].Faults = []Fault{*p.halted}
+		} else {
+			found[id] = *p.status(key)
+		}
+		found[id].Known = true
+		if !reflect.DeepEqual(before, combine(found)) {
+			changed = append(changed, key)
+		}
+	}
+	s.mu.Unlock()
+	s.announce(changed)
+}
+
+func (s *Syncer) forget() {
+	s.mu.Lock()
+	changed := slices.Collect(maps.Keys(s.found))
+	clear(s.found)
+	s.mu.Unlock()
+	s.announce(changed)
+}
+
+func (s *Syncer) announce(changed []Key) {
+	if s.options.Changed != nil {
+		for _, key := range changed {
+			s.options.Changed(key)
+		}
+	}
+}
