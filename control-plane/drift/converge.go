@@ -92,13 +92,20 @@ func (t *task) inspect(ctx context.Context, reader client.Reader, live client.Ob
 		return nil, true, nil
 	}
 	t.record.existed = true
-	if p, err = t.plan(ctx, reader, live); err != nil {
-		return nil, false, err
+	// Most passes are about another object of the owner's, or the echo of our own write.
+	if t.record.inSync == "" || t.record.inSync != live.GetResourceVersion() {
+		if p, err = t.plan(ctx, reader, live); err != nil {
+			return nil, false, err
+		}
+		t.record.inSync, t.record.unmet, t.result.Unmet = "", p.unmet, p.unmet
+		if p.recreate || p.difference != "" && p.difference != t.record.settled {
+			return p, false, nil
+		}
+		if !p.restsOnOthers {
+			t.record.inSync = live.GetResourceVersion()
+		}
 	}
-	t.result.Unmet = p.unmet
-	if p.recreate || p.difference != "" && p.difference != t.record.settled {
-		return p, false, nil
-	}
+	t.result.Unmet = t.record.unmet
 	t.record.succeed()
 	t.result.RetryAfter = t.record.budget.rest(t.Clock.Now())
 	return p, true, nil

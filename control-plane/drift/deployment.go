@@ -47,6 +47,7 @@ func (t *task) shareReplicas(ctx context.Context, reader client.Reader, p *plan,
 		p.kept.add(exactly(replicasPath))
 		return nil
 	}
+	p.restsOnOthers = true
 	scaled, err := t.autoscaled(ctx, reader, live)
 	if scaled || err != nil {
 		p.kept.add(exactly(replicasPath))

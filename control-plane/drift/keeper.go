@@ -94,6 +94,7 @@ func (k *Keeper) Converge(ctx context.Context, owner client.Object, objects []cl
 		policy.InteractiveManagers = []string{DefaultInteractiveManagers}
 	}
 	p := pass{Options: k.options, Policy: policy, owner: owner, objects: objects, memory: k.memory(owner), accounts: map[string]account{}}
+	p.memory.adopt(policy)
 	var errs []error
 	results := make([]Result, len(objects))
 	for i, object := range objects {

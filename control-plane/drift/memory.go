@@ -1,6 +1,8 @@
 package drift
 
 import (
+	"reflect"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -11,9 +13,10 @@ const (
 	maxFailureWait   = 15 * time.Second
 )
 
-// memory only spaces writes out and explains them: losing it in a restart is safe.
+// memory only saves work, spaces writes out and explains them: losing it in a restart is safe.
 type memory struct {
 	owner   types.UID
+	policy  Policy
 	records map[recordKey]*record
 }
 
@@ -22,6 +25,11 @@ type recordKey struct{ kind, name string }
 // record is what is remembered of one object while its hash stays the same.
 type record struct {
 	hash string
+	// input is the fingerprint of the wanted object that last gave this hash.
+	input fingerprint
+	// inSync is a version of the object that needed no write, and unmet what it lacked.
+	inSync string
+	unmet  []Unmet
 	// existed tells a deletion from a first creation.
 	existed bool
 	// stored means that a write of ours has put this hash on the object.
@@ -36,6 +44,18 @@ type record struct {
 	failure  error
 	failures int
 	retryAt  time.Time
+}
+
+// adopt drops the conclusions that were drawn under another policy.
+func (m *memory) adopt(policy Policy) {
+	if reflect.DeepEqual(m.policy, policy) {
+		return
+	}
+	m.policy = policy
+	m.policy.Ignore, m.policy.InteractiveManagers = slices.Clone(policy.Ignore), slices.Clone(policy.InteractiveManagers)
+	for _, r := range m.records {
+		r.input, r.inSync = fingerprint{}, ""
+	}
 }
 
 func (m *memory) record(kind, name, hash string) *record {

@@ -36,6 +36,8 @@ type plan struct {
 	// drift is the part of the difference that others caused.
 	drift    *Drift
 	recreate bool
+	// restsOnOthers means that another object could change the verdict.
+	restsOnOthers bool
 }
 
 type inequality struct {

@@ -67,6 +67,9 @@ type account struct {
 
 func (p *pass) account(want *corev1.ServiceAccount, result Result) account {
 	if live, ok := result.Live.(*corev1.ServiceAccount); ok {
+		if len(live.ImagePullSecrets) == 0 {
+			return account{}
+		}
 		if owners, err := p.readOwnership(live); err == nil {
 			return account{foreign: p.foreignPullSecrets(want.ImagePullSecrets, live, owners.ours)}
 		}

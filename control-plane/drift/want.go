@@ -33,13 +33,28 @@ func (t *task) prepare(object client.Object, kind schema.GroupVersionKind) error
 	if deployment, ok := t.want.(*appsv1.Deployment); ok {
 		t.inheritPullSecrets(deployment)
 	}
-	hash, err := t.hash()
+	input, err := fingerprintOf(t.want)
 	if err != nil {
 		return err
 	}
-	annotate(t.want, t.hashKey(), hash)
-	t.record = t.memory.record(kind.Kind, t.want.GetName(), hash)
+	if t.record = t.memory.records[recordKey{kind.Kind, t.want.GetName()}]; t.record == nil || t.record.input != input {
+		hash, err := t.hash()
+		if err != nil {
+			return err
+		}
+		t.record = t.memory.record(kind.Kind, t.want.GetName(), hash)
+		t.record.input, t.record.inSync = input, ""
+	}
+	annotate(t.want, t.hashKey(), t.record.hash)
 	return nil
+}
+
+// fingerprint tells wanted objects apart at a fraction of the hash's cost. It is never stored.
+type fingerprint [sha256.Size]byte
+
+func fingerprintOf(object client.Object) (fingerprint, error) {
+	data, err := json.Marshal(object)
+	return sha256.Sum256(data), err
 }
 
 // hash leaves ignored fields out, so that a new value for one causes no write.
