@@ -22,17 +22,53 @@ func TestTheChartGrantsTheConsulCASecretThatTheControllerReads(t *testing.T) {
 			consul + "tls: {enabled: true}}\nexternalServers: {enabled: true, hosts: [a], useSystemRoots: true}": nil,
 		} {
 			all := render(t, helm, values)
-			var read, granted []string
+			var read []string
 			if name, key, needed := stored(t, all).ConsulCASecret(); needed {
 				read = []string{name, key}
 			}
 			equal(t, values+": read", read, want)
-			for _, rule := range charttest.One[rbacv1.Role](t, all, "Role").Rules {
-				if slices.Contains(rule.Resources, "secrets") && slices.Contains(rule.Verbs, "get") {
-					granted = append(granted, rule.ResourceNames...)
-				}
+			equal(t, values+": granted", readableSecrets(t, all), want[:min(1, len(want))])
+		}
+	})
+}
+
+func readableSecrets(t *testing.T, all objects) (names []string) {
+	t.Helper()
+	for _, rule := range charttest.One[rbacv1.Role](t, all, "Role").Rules {
+		if slices.Contains(rule.Resources, "secrets") && slices.Contains(rule.Verbs, "get") {
+			names = append(names, rule.ResourceNames...)
+		}
+	}
+	return names
+}
+
+func TestTheChartGrantsTheConsulTokenThatTheControllerReads(t *testing.T) {
+	const consul = "global: {imageK8S: a, imageConsulDataplane: b, acls: {"
+	const boot = "bootstrapToken: {secretName: boot, secretKey: id}}}"
+	charttest.EachHelm(t, func(t *testing.T, helm string) {
+		for values, want := range map[string][]string{
+			consul + "manageSystemACLs: true}}":                                                 {"mesh-consul-bootstrap-acl-token", "token"},
+			consul + "manageSystemACLs: true, " + boot:                                          {"boot", "id"},
+			consul + "manageSystemACLs: true, " + boot + "\nconsul: {token: {secretName: own}}": {"own", "token"},
+			consul + "}}\nconsul: {token: {secretName: own, secretKey: k}}":                     {"own", "k"},
+			consul + boot:                        nil,
+			"consul: {token: {secretName: own}}": nil,
+		} {
+			all := render(t, helm, values)
+			var read []string
+			if name, key, needed := stored(t, all).ConsulTokenSecret(); needed {
+				read = []string{name, key}
 			}
-			equal(t, values+": granted", granted, want[:min(1, len(want))])
+			equal(t, values+": read", read, want)
+			equal(t, values+": granted", readableSecrets(t, all), want[:min(1, len(want))])
+		}
+	})
+}
+
+func TestConsulInjectsNoSidecarIntoTheController(t *testing.T) {
+	charttest.EachHelm(t, func(t *testing.T, helm string) {
+		for values, want := range map[string]string{"": "", "global: {imageK8S: a, imageConsulDataplane: b}": "false"} {
+			equal(t, values, controller(t, render(t, helm, values)).Spec.Template.Annotations["consul.hashicorp.com/connect-inject"], want)
 		}
 	})
 }

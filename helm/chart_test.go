@@ -134,6 +134,12 @@ func TestTheChartMirrorsAnImageAsTheLibraryDoes(t *testing.T) {
 			{"m:5000/a/b/", "host:443/team/gatewright", ""},
 			{"m.example/a", "m.example/a/gatewright", ""},
 			{"m.example/a", "m.example/ab/gatewright", ""},
+			{"docker.io/corp", "corp/x", ""},
+			{"docker.io/corp", "index.docker.io/corp/x", ""},
+			{"index.docker.io/corp", "corp/x", ""},
+			{"docker.io/corp", "corpus/x", ""},
+			{"docker.io/library", "x", ""},
+			{"docker.io", "x", ""},
 			{"[fd00::1]:5000", "[fd00::2]:5000/gatewright", ""},
 		} {
 			want, err := gateways.Global{ImageRegistry: c.mirror}.MirrorImage(strings.TrimSuffix(c.repository+":v1@"+c.digest, "@"))
@@ -176,7 +182,7 @@ func TestControllerValuesShapeItsDeploymentAndClass(t *testing.T) {
 		deployment := controller(t, all)
 		pod := deployment.Spec.Template.Spec
 		equal(t, "replicas", deployment.Spec.Replicas, new(int32(2)))
-		equal(t, "annotations", deployment.Spec.Template.Annotations, map[string]string{"prometheus.io/port": "8080"})
+		equal(t, "annotations", deployment.Spec.Template.Annotations, map[string]string{"prometheus.io/port": "8080", "consul.hashicorp.com/connect-inject": "false"})
 		equal(t, "node selector", pod.NodeSelector, map[string]string{"infra": "true"})
 		equal(t, "tolerations", pod.Tolerations, want.Tolerations)
 		equal(t, "affinity", pod.Affinity, want.Affinity)

@@ -38,7 +38,7 @@ func TestTheConfigMapCarriesEveryValueThatTheControllerReads(t *testing.T) {
 	// The chart lists the global keys that it copies, so a new one must show here.
 	requireSet(t, "global", reflect.ValueOf(file.Global))
 	want := helm.Values{
-		Global: file.Global, Gateway: file.Gateway, ExternalServers: file.ExternalServers,
+		Global: file.Global, Gateway: file.Gateway, Consul: file.Consul, ExternalServers: file.ExternalServers,
 		Image: file.Image, Release: helm.Release{Name: "mesh", Namespace: "mesh"},
 	}
 	// The chart's defaults.
@@ -87,7 +87,7 @@ func TestAParentsSecretsStayOutOfTheManifest(t *testing.T) {
 	const values = `
 global:
   password: hush
-  acls: {manageSystemACLs: true, bootstrapToken: hush}
+  acls: {manageSystemACLs: true, bootstrapToken: {secretName: boot, token: hush}, replicationToken: hush}
   tls: {enabled: true, caKey: hush, caCert: {secretName: ca, pem: hush}}`
 	charttest.EachHelm(t, func(t *testing.T, binary string) {
 		manifest, err := charttest.Template(t, binary, charttest.Options{Mesh: true, Values: values})
@@ -141,7 +141,7 @@ func TestHelmAndParseRefuseTheSameMistakes(t *testing.T) {
 		"gateway: {service: {typ: NodePort}}":    "typ",
 		"gateway: {service: {type: Public}}":     "type",
 		"gateway: {replicas: -1}":                "replicas",
-		"gateway: {dataplane: envoy}":          "gateway.dataplane",
+		"gateway: {dataplane: envoy}":            "gateway.dataplane",
 		"controller: {watchNamespaces: team-a}":  "watchNamespaces",
 		"controller: {logLevel: loud}":           "logLevel",
 		"image: {tag: 1.10}":                     "tag",
@@ -152,6 +152,11 @@ func TestHelmAndParseRefuseTheSameMistakes(t *testing.T) {
 		"global: {imageRegistry: 'https://a.b'}": "global.imageRegistry",
 		"global: {imageRegistry: account}":       "global.imageRegistry",
 		"externalServers: {enabled: true}":       "externalServers.hosts",
+
+		"pullSecretCopies: {namespaceSelector: {matchLabels: }}":            "pullSecretCopies.namespaceSelector",
+		"pullSecretCopies: {namespaceSelector: {matchLabels: {}}}":          "pullSecretCopies.namespaceSelector",
+		"pullSecretCopies: {namespaceSelector: {matchLabels: {a: }}}":       "pullSecretCopies.namespaceSelector",
+		"pullSecretCopies: {namespaceSelector: {matchLabels: {a: , b: c}}}": "pullSecretCopies.namespaceSelector",
 
 		"gateway: {custom: {containers: [{name: a, imag: b}]}}": "imag",
 		"gateway: {resources: {limits: {memory: 1GB}}}":         "memory",

@@ -53,16 +53,16 @@ type Switch struct {
 type TLS struct {
 	Enabled bool `json:"enabled,omitempty"`
 
-	// The Secret, in the release's namespace, with the servers' CA certificate.
+	// The servers' CA certificate. Empty means key `tls.crt` of Secret `<global.name>-ca-cert`.
 	CACert SecretKey `json:"caCert,omitempty"`
 }
 
-// SecretKey locates the Consul CA certificate.
+// SecretKey locates a text in a Secret of the release's namespace.
 type SecretKey struct {
-	// Empty means `<global.name>-ca-cert`.
+	// A Secret in the release's namespace.
 	SecretName string `json:"secretName,omitempty"`
 
-	// Empty means `tls.crt`.
+	// A key of that Secret.
 	SecretKey string `json:"secretKey,omitempty"`
 }
 
@@ -70,6 +70,20 @@ type SecretKey struct {
 type ACLs struct {
 	// Makes pods log in to Consul with their ServiceAccount's token.
 	ManageSystemACLs bool `json:"manageSystemACLs,omitempty"`
+
+	// The controller's token, unless `consul.token` names one. Empty means key
+	// `token` of Secret `<global.name>-bootstrap-acl-token`.
+	BootstrapToken SecretKey `json:"bootstrapToken,omitempty"`
+}
+
+// Consul holds the values of the consul data plane that the Consul chart lacks.
+type Consul struct {
+	// A token for the controller with fewer rights than the bootstrap token. An empty key means `token`.
+	Token SecretKey `json:"token,omitempty"`
+
+	// The release in `global.imageConsulDataplane`, such as `1.9.0`. Empty means what its tag says.
+	// +kubebuilder:validation:Pattern=`^v?[0-9]\.[0-9]+(\.[0-9]+)?$`
+	DataplaneVersion string `json:"dataplaneVersion,omitempty"`
 }
 
 // Metrics describes what the consul data plane offers to Prometheus.

@@ -54,6 +54,18 @@ func (v Values) ConsulCASecret() (name, key string, needed bool) {
 	return cmp.Or(ca.SecretName, v.consulPrefix()+"-ca-cert"), cmp.Or(ca.SecretKey, "tls.crt"), true
 }
 
+// ConsulTokenSecret locates the controller's ACL token, as ConsulCASecret does the certificate.
+func (v Values) ConsulTokenSecret() (name, key string, needed bool) {
+	token := v.Consul.Token
+	if !v.usesConsul() || token.SecretName == "" && !v.Global.ACLs.ManageSystemACLs {
+		return "", "", false
+	}
+	if token.SecretName == "" {
+		token = v.Global.ACLs.BootstrapToken
+	}
+	return cmp.Or(token.SecretName, v.consulPrefix()+"-bootstrap-acl-token"), cmp.Or(token.SecretKey, "token"), true
+}
+
 // usesConsul tells a Consul chart's `global` from that of another mesh, whose
 // `tls.enabled` means something else.
 func (v Values) usesConsul() bool { return v.Global.ImageConsulDataplane != "" }
@@ -73,19 +85,20 @@ func (v Values) consulConfig(ca string) consul.Config {
 	// Parse has refused a bad duration, and an empty one leaves the default.
 	timeout, _ := time.ParseDuration(global.ConsulAPITimeout)
 	config := consul.Config{
-		ImageK8S:       global.ImageK8S,
-		ImageDataplane: global.ImageConsulDataplane,
-		Address:        v.consulPrefix() + "-server." + v.Release.Namespace + ".svc",
-		APITimeout:     timeout,
-		TLS:            global.TLS.Enabled,
-		CACert:         ca,
-		SystemRoots:    v.usesSystemRoots(),
-		LogLevel:       strings.ToLower(global.LogLevel),
-		LogJSON:        global.LogJSON,
-		Metrics:        ptr.Deref(global.Metrics.EnableGatewayMetrics, true),
-		DualStack:      global.DualStack.Enabled,
-		Namespaces:     global.EnableConsulNamespaces,
-		Partitions:     global.AdminPartitions.Enabled,
+		ImageK8S:         global.ImageK8S,
+		ImageDataplane:   global.ImageConsulDataplane,
+		DataplaneVersion: v.Consul.DataplaneVersion,
+		Address:          v.consulPrefix() + "-server." + v.Release.Namespace + ".svc",
+		APITimeout:       timeout,
+		TLS:              global.TLS.Enabled,
+		CACert:           ca,
+		SystemRoots:      v.usesSystemRoots(),
+		LogLevel:         strings.ToLower(global.LogLevel),
+		LogJSON:          global.LogJSON,
+		Metrics:          ptr.Deref(global.Metrics.EnableGatewayMetrics, true),
+		DualStack:        global.DualStack.Enabled,
+		Namespaces:       global.EnableConsulNamespaces,
+		Partitions:       global.AdminPartitions.Enabled,
 	}
 	if global.ACLs.ManageSystemACLs {
 		config.AuthMethod = v.consulPrefix() + "-k8s-component-auth-method"

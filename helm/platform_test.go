@@ -49,6 +49,7 @@ func TestConsulValuesReachThePod(t *testing.T) {
 
 		"global: {name: prod, acls: {manageSystemACLs: true}}":               {"-addresses=prod-server.infra.svc", "-login-auth-method=prod-k8s-component-auth-method"},
 		"global: {logLevel: DEBUG, logJSON: true, consulAPITimeout: 1m}":     {"-log-level=debug", "-log-json=true", "CONSUL_API_TIMEOUT=1m0s"},
+		"consul: {dataplaneVersion: 1.9.0}":                                  {"-graceful-addr=127.0.0.1"},
 		"global: {dualStack: {enabled: true}}":                               {"-xds-bind-addr=::1"},
 		"externalServers: {enabled: false, hosts: [a.example], grpcPort: 1}": {"-addresses=mesh-consul-server.infra.svc", "-grpc-port=8502"},
 
@@ -81,6 +82,7 @@ func TestConsulRefusalsNameTheValueAndSpareOtherDataplanes(t *testing.T) {
 		"global: {enableConsulNamespaces: true}":     "global.enableConsulNamespaces",
 		"global: {adminPartitions: {enabled: true}}": "global.adminPartitions.enabled",
 		"global: {tls: {enabled: true}}":             "global.tls.caCert",
+		"consul: {dataplaneVersion: newest}":         "consul.dataplaneVersion",
 		"global: {imageK8S: ''}":                     "global.imageK8S",
 	} {
 		platform := parse(t, consulImages+text).Platform("")

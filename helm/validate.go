@@ -65,6 +65,8 @@ func (v Values) validateConsul() field.ErrorList {
 		validateImage(path.Child("imageConsulDataplane"), g.ImageConsulDataplane),
 		conforms(path.Child("tls", "caCert", "secretName"), g.TLS.CACert.SecretName, validation.IsDNS1123Subdomain),
 		conforms(path.Child("tls", "caCert", "secretKey"), g.TLS.CACert.SecretKey, validation.IsConfigMapKey),
+		conforms(field.NewPath("consul", "token", "secretName"), v.Consul.Token.SecretName, validation.IsDNS1123Subdomain),
+		conforms(field.NewPath("consul", "token", "secretKey"), v.Consul.Token.SecretKey, validation.IsConfigMapKey),
 	)
 	if g.ConsulAPITimeout != "" {
 		if timeout, err := time.ParseDuration(g.ConsulAPITimeout); err != nil || timeout <= 0 {

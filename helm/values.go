@@ -22,6 +22,9 @@ type Values struct {
 	// Consul servers that run outside this release.
 	ExternalServers ExternalServers `json:"externalServers,omitempty"`
 
+	// The consul data plane's values beyond those under `global`.
+	Consul Consul `json:"consul,omitempty"`
+
 	// Copies of the pull secrets in these values, for Gateways in other namespaces.
 	PullSecretCopies PullSecretCopies `json:"pullSecretCopies,omitempty"`
 
@@ -39,6 +42,9 @@ type Values struct {
 
 	// The GatewayClass that the chart creates.
 	GatewayClass GatewayClass `json:"gatewayClass,omitempty"`
+
+	// Objects for the Prometheus Operator.
+	Monitoring Monitoring `json:"monitoring,omitempty"`
 }
 
 // PullSecretCopies says where the pull secrets of the release's namespace may go.

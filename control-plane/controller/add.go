@@ -92,8 +92,15 @@ func (r *gatewayReconciler) addRouter(mgr manager.Manager, view cluster.Cluster)
 	if err != nil {
 		return err
 	}
+	r.registrar = &registrar{
+		resolver: r.resolver, bell: bell{synced: r.gatewayBell.synced}, changed: make(chan struct{}, 1), started: make(chan struct{}),
+	}
+	if r.registrar.secrets, err = drift.New(drift.Options{Client: r.client, Manager: o.Manager, Prefix: gateways.Prefix}); err != nil {
+		return err
+	}
 	// A plain runnable waits for the leader's Lease.
-	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		return r.router.feed.WriteStatuses(logr.NewContext(ctx, mgr.GetLogger()))
-	}))
+	onLeader := func(run func(context.Context) error) error {
+		return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return run(logr.NewContext(ctx, mgr.GetLogger())) }))
+	}
+	return errors.Join(onLeader(r.router.feed.WriteStatuses), onLeader(r.registrar.run))
 }

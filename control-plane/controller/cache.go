@@ -95,6 +95,8 @@ func cachedKinds(options Options) map[client.Object]cache.ByObject {
 	}
 	if options.Values.Name != "" {
 		kinds[&corev1.ConfigMap{}] = only(options.Values)
+	}
+	if options.Values.Name != "" || options.Stream.on() {
 		kinds[&corev1.Namespace{}] = cache.ByObject{Transform: trim}
 	}
 	if options.Stream.on() {
@@ -124,6 +126,7 @@ func trim(object any) (any, error) {
 	case *corev1.Pod:
 		object.ManagedFields, object.Annotations = nil, nil
 		object.Spec = corev1.PodSpec{
+			NodeName:         object.Spec.NodeName,
 			ImagePullSecrets: object.Spec.ImagePullSecrets,
 			InitContainers:   imagesOnly(object.Spec.InitContainers),
 			Containers:       imagesOnly(object.Spec.Containers),

@@ -23,7 +23,7 @@ import (
 // children are the cached objects that we made for a Gateway, oldest first. They are read-only.
 type children []client.Object
 
-func (r *gatewayReconciler) children(ctx context.Context, gateway *gatewayv1.Gateway) (children, error) {
+func (r *resolver) children(ctx context.Context, gateway *gatewayv1.Gateway) (children, error) {
 	var found children
 	for _, list := range childKinds() {
 		err := r.cache.List(ctx, list, client.InNamespace(gateway.Namespace),

@@ -32,7 +32,9 @@ func (r *classReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 	before := class.Status.DeepCopy()
 	settings, err := r.resolve(ctx, &class, nil)
 	switch {
-	case err == nil && routed(settings.Input.Dataplane):
+	case err == nil && isConsul(settings.Input.Dataplane) && r.options.Stream.on():
+		class.Status.SupportedFeatures = consulFeatures()
+	case err == nil && isBuiltin(settings.Input.Dataplane):
 		class.Status.SupportedFeatures = translate.Features()
 	case err == nil:
 		class.Status.SupportedFeatures = nil

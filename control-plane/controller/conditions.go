@@ -14,13 +14,14 @@ const (
 
 // Reasons beyond the spec's. Those about pods are listed in docs/troubleshooting.md.
 const (
-	ReasonNameTaken      = "NameTaken"
-	ReasonWriteRefused   = "WriteRefused"
-	ReasonWriteFailed    = "WriteFailed"
-	ReasonTerminating    = "Terminating"
-	ReasonKeyRefused     = "KeyRefused"
-	ReasonImmutableField = "ImmutableField"
-	ReasonRivalWriter    = "RivalWriter"
-	ReasonNotCopied      = "PullSecretNotCopied"
-	ReasonPaused         = "Paused"
+	ReasonNameTaken       = "NameTaken"
+	ReasonWriteRefused    = "WriteRefused"
+	ReasonWriteFailed     = "WriteFailed"
+	ReasonTerminating     = "Terminating"
+	ReasonKeyRefused      = "KeyRefused"
+	ReasonImmutableField  = "ImmutableField"
+	ReasonRivalWriter     = "RivalWriter"
+	ReasonNotCopied       = "PullSecretNotCopied"
+	ReasonOtherAutoscaler = "OtherAutoscaler"
+	ReasonPaused          = "Paused"
 )

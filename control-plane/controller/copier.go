@@ -58,6 +58,10 @@ type copier struct {
 
 func (c *copier) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
 	namespace := request.Name
+	// Namespaces are watched across the cluster, and the copies are not.
+	if !includes(c.options.Namespaces, namespace) {
+		return result, nil
+	}
 	platform, err := c.platform(ctx)
 	if err != nil {
 		return result, nil //nolint:nilerr // Bad values leave the copies alone, and their mend brings another pass.
@@ -78,8 +82,8 @@ func (c *copier) Reconcile(ctx context.Context, request reconcile.Request) (resu
 		kept, err := c.keeper.Keep(ctx, copies.Copy{Namespace: namespace, Source: source, Labels: platform.Global.ExtraLabels, Owners: references(users)})
 		errs = append(errs, err)
 		result.RequeueAfter = max(result.RequeueAfter, kept.RetryAfter)
-		if kept.Theirs && c.router == nil {
-			result.RequeueAfter = pollEvery
+		if kept.Theirs {
+			result.RequeueAfter = max(result.RequeueAfter, c.pollSecretsEvery())
 		}
 		if fault := copyFault(source, kept, ignoreStale(err)); fault != "" {
 			faults = append(faults, fmt.Sprintf("Pull secret %s is not copied here, because %s", name, fault))
@@ -98,7 +102,7 @@ func (c *copier) Reconcile(ctx context.Context, request reconcile.Request) (resu
 
 // users are the Gateways for which a namespace gets copies, oldest first.
 func (c *copier) users(ctx context.Context, name string, rule copyRule) ([]*gatewayv1.Gateway, error) {
-	if len(rule.names) == 0 || name == c.sources.Namespace || !includes(c.options.Namespaces, name) {
+	if len(rule.names) == 0 || name == c.sources.Namespace {
 		return nil, nil
 	}
 	var namespace corev1.Namespace

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gatewright/gatewright/control-plane/internal/conditions"
 	"github.com/gatewright/gatewright/control-plane/internal/diagnose"
+	"github.com/gatewright/gatewright/control-plane/internal/layers"
 	"github.com/gatewright/gatewright/control-plane/internal/oneline"
 	"github.com/gatewright/gatewright/control-plane/translate"
 	"github.com/gatewright/gatewright/gateways"
@@ -37,8 +38,9 @@ var errUntranslated = errors.New("the Gateway's routes are not translated yet")
 type gatewayReconciler struct {
 	*resolver
 	client client.Client
-	// router is nil without Options.Stream.
-	router *router
+	// router and registrar are nil without Options.Stream.
+	router    *router
+	registrar *registrar
 	// copier is nil without Options.Values.
 	copier *copier
 	doctor *diagnose.Doctor
@@ -53,6 +55,7 @@ func (r *gatewayReconciler) Reconcile(ctx context.Context, request reconcile.Req
 	} else if err != nil || gateway.DeletionTimestamp != nil {
 		// The garbage collector removes the children.
 		r.forget(request.NamespacedName)
+		r.registrar.remove(request.NamespacedName)
 		return reconcile.Result{}, nil
 	}
 	defer log.FromContext(ctx).V(1).Info("reconciled", "resourceVersion", gateway.ResourceVersion)
@@ -74,11 +77,17 @@ func (r *gatewayReconciler) Reconcile(ctx context.Context, request reconcile.Req
 			"GatewayClass %s does not exist; create it, or correct spec.gatewayClassName", gateway.Spec.GatewayClassName))
 	case class.Spec.ControllerName != r.options.Name:
 		defer r.forget(request.NamespacedName)
+		if err := r.deregister(ctx, gateway, report.deployment); err != nil {
+			return reconcile.Result{}, err
+		}
 		return reconcile.Result{}, r.release(ctx, gateway, children)
 	default:
 		if err = r.converge(ctx, &class, children, report); errors.Is(err, errUntranslated) {
 			return reconcile.Result{}, nil
 		}
+	}
+	if len(report.rejected) > 0 {
+		r.registrar.hold(request.NamespacedName)
 	}
 
 	if err = oneline.Join(err, r.writeStatus(ctx, report)); err != nil {
@@ -94,11 +103,12 @@ func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.Gatew
 	settings, err := r.resolve(ctx, class, gateway)
 	var objects gateways.Objects
 	if err == nil {
-		if report.routed = routed(settings.Input.Dataplane); !report.routed {
-			report.verdict = new(translate.Judge(gateway, settings.Input.Dataplane.Support()))
-		} else if report.verdict == nil {
-			return errUntranslated
-		}
+		err = r.findVerdict(ctx, class, settings.Input.Dataplane, report)
+	}
+	if errors.Is(err, errUntranslated) {
+		return err
+	}
+	if err == nil {
 		settings.Input.Name, settings.Input.ExtraListeners = children.name(), report.verdict.Extra
 		objects, err = gateways.Build(settings.Input)
 	}
@@ -127,6 +137,12 @@ func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.Gatew
 	for _, object := range objects.All() {
 		wanted = append(wanted, object)
 	}
+	inConsul := isConsul(settings.Input.Dataplane)
+	if !inConsul {
+		if err := r.deregister(ctx, gateway, report.deployment); err != nil {
+			return err
+		}
+	}
 	results, err := r.keeper.Converge(ctx, gateway, wanted, policy)
 	for _, result := range results {
 		r.explain(ctx, gateway, result)
@@ -135,7 +151,31 @@ func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.Gatew
 	if !policy.Paused {
 		err = oneline.Join(err, r.remove(ctx, gateway, children.unwanted(objects)))
 	}
-	return oneline.Join(err, r.examinePods(ctx, report))
+	if err = oneline.Join(err, r.examinePods(ctx, report)); inConsul {
+		err = oneline.Join(err, r.register(ctx, report, objects))
+	}
+	return err
+}
+
+// findVerdict leaves in the report a verdict that is about this data plane.
+func (r *gatewayReconciler) findVerdict(ctx context.Context, class *gatewayv1.GatewayClass, dataplane gateways.Dataplane, report *report) error {
+	if layers.OwnParameters(report.gateway) != nil {
+		settings, err := r.resolve(ctx, class, nil)
+		if ofClass := settings.Input.Dataplane; err == nil && (isBuiltin(ofClass) != isBuiltin(dataplane) || isConsul(ofClass) != isConsul(dataplane)) {
+			return fmt.Errorf("dataplane: routes are served for a whole class, so a Gateway of a %s class cannot choose %s; use a class whose data plane it is",
+				ofClass.Name(), dataplane.Name())
+		} else if err != nil && (isBuiltin(dataplane) || isConsul(dataplane)) {
+			return err
+		}
+	}
+	if report.routed = isBuiltin(dataplane) || isConsul(dataplane) && r.router != nil; !report.routed {
+		report.verdict = new(translate.Judge(report.gateway, dataplane.Support()))
+		return nil
+	}
+	if report.verdict == nil || report.verdict.Mesh != isConsul(dataplane) {
+		return errUntranslated
+	}
+	return nil
 }
 
 // paused errs towards standing still: someone who wrote "yes" is mending something by hand.

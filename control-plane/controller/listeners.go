@@ -44,7 +44,7 @@ func (r *report) listenerStatuses() []gatewayv1.ListenerStatus {
 			}
 		}
 		if meta.FindStatusCondition(ours, string(gatewayv1.ListenerConditionProgrammed)) == nil {
-			ours = append(ours, r.listenerProgrammed())
+			ours = append(ours, r.listenerProgrammed(spec.Name))
 		}
 		status.Conditions = r.merge(status.Conditions, ours)
 	}
@@ -61,7 +61,10 @@ func unjudged() []metav1.Condition {
 	return unknown
 }
 
-func (r *report) listenerProgrammed() metav1.Condition {
+func (r *report) listenerProgrammed(name gatewayv1.SectionName) metav1.Condition {
+	if fault, refused := r.listenerFaults[string(name)]; refused {
+		return conditions.Fails(gatewayv1.ListenerConditionProgrammed, fault.Reason, fault.Message)
+	}
 	if r.programmed() {
 		return conditions.Holds(gatewayv1.ListenerConditionProgrammed, gatewayv1.ListenerReasonProgrammed, "The Service has the listener's port")
 	}

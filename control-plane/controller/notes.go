@@ -30,6 +30,10 @@ type notes struct {
 	outdated string
 	// revived are the last pods that we deleted, which the cache may still show.
 	revived []types.UID
+	// replicaSets tells, by the UIDs of a Deployment and a ReplicaSet, whether the one controls the other.
+	replicaSets map[[2]types.UID]bool
+	// noCertificates says that the Secret for Consul's certificates is known to be gone.
+	noCertificates bool
 	// series and reasons are the metrics to delete with the Gateway. The notebook's lock guards series.
 	series  [][]string
 	reasons []string

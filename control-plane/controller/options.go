@@ -35,9 +35,11 @@ type Options struct {
 	// GatewayConfig must then be in one of them, or in that of Values.
 	Namespaces []string
 
-	// Stream serves routes to the builtin data plane. Default: off, and Gateways
-	// on that data plane are refused.
+	// Stream serves routes to the builtin data plane. Default: off; then no route is
+	// translated, Gateways on that data plane are refused, and nothing is written to Consul.
 	Stream Stream
+	// ConsulToken is the ACL token for a consul data plane in Platform. Values name their own.
+	ConsulToken string
 
 	// Workers is the number of Gateways reconciled at once. Default: 8.
 	Workers int

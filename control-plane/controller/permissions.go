@@ -16,7 +16,6 @@ import (
 )
 
 // Permissions lists every right that the reconcilers use, and ExtraPermissions.
-// With Consul's TLS they also get one Secret, the CA, in the namespace of Values.
 func Permissions(o Options) []authorizationv1.ResourceAttributes {
 	var r rights
 	r.add(scope{}, gatewayv1.GroupName, "gatewayclasses", "list", "watch")
@@ -84,6 +83,20 @@ func CopyPermissions(o Options, names ...string) []authorizationv1.ResourceAttri
 	}
 	for _, name := range names {
 		r.add(scope{Namespace: o.Values.Namespace, Name: name}, "", "secrets", "list", "watch")
+	}
+	return r
+}
+
+// ConsulPermissions are needed besides, while the values name Consul. The Secrets
+// are those of its CA and of the token. Like CopyPermissions, they are not checked at start.
+func ConsulPermissions(o Options, secrets ...string) []authorizationv1.ResourceAttributes {
+	var r rights
+	for _, in := range scopes(o.Namespaces) {
+		r.add(in, "", "secrets", "create", "patch", "delete")
+		r.add(in, "", "pods", "get")
+	}
+	for _, name := range secrets {
+		r.add(scope{Namespace: o.Values.Namespace, Name: name}, "", "secrets", "get")
 	}
 	return r
 }

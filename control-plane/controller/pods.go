@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -25,11 +26,10 @@ func (r *gatewayReconciler) examinePods(ctx context.Context, report *report) err
 	if deployment == nil {
 		return nil
 	}
-	var pods corev1.PodList
-	errs := []error{r.cache.List(ctx, &pods, client.InNamespace(deployment.Namespace),
-		client.MatchingFields{byLabel: gateways.LabelValue(report.gateway.Name)}, client.UnsafeDisableDeepCopy)}
+	pods, err := r.labelledPods(ctx, report.gateway)
+	errs := []error{err}
 	doctor := r.doctor.Visit()
-	finding := doctor.Examine(ctx, deployment, pods.Items)
+	finding := doctor.Examine(ctx, deployment, pods)
 	if finding != nil && finding.Unwatched {
 		report.retry(r.pollSecretsEvery())
 	}
@@ -42,11 +42,32 @@ func (r *gatewayReconciler) examinePods(ctx context.Context, report *report) err
 		report.block(gatewayv1.GatewayReasonNoResources, fmt.Sprintf("Deployment %s is scaled to zero; scale it up, or set replicas", deployment.Name))
 	}
 	if !paused(report.gateway) {
-		for _, pod := range doctor.Revivable(ctx, deployment, pods.Items) {
+		for _, pod := range doctor.Revivable(ctx, deployment, pods) {
 			errs = append(errs, r.revive(ctx, report.gateway, deployment, &pod))
 		}
 	}
 	return oneline.Join(errs...)
+}
+
+// labelledPods are read-only, and need not be the Gateway's own.
+func (r *gatewayReconciler) labelledPods(ctx context.Context, gateway *gatewayv1.Gateway) ([]corev1.Pod, error) {
+	var pods corev1.PodList
+	err := r.cache.List(ctx, &pods, client.InNamespace(gateway.Namespace),
+		client.MatchingFields{byLabel: gateways.LabelValue(gateway.Name)}, client.UnsafeDisableDeepCopy)
+	return pods.Items, err
+}
+
+// belongsTo goes by UIDs: anyone in the namespace can give a pod our labels, and a ReplicaSet a name like ours.
+func (r *gatewayReconciler) belongsTo(ctx context.Context, deployment *appsv1.Deployment, pod *corev1.Pod) (bool, error) {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil || len(validation.IsDNS1123Subdomain(owner.Name)) > 0 {
+		return false, nil
+	}
+	var set appsv1.ReplicaSet
+	if err := r.client.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}, &set); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	return metav1.IsControlledBy(pod, &set) && metav1.IsControlledBy(&set, deployment), nil
 }
 
 // pollSecretsEvery is only a net under the router's watch of Secrets, where there is one.
@@ -63,13 +84,8 @@ func (r *gatewayReconciler) revive(ctx context.Context, gateway *gatewayv1.Gatew
 	if slices.Contains(notes.revived, pod.UID) {
 		return nil
 	}
-	// Anyone in the namespace can give a pod our labels, and a ReplicaSet a name like ours.
-	var set appsv1.ReplicaSet
-	if err := r.client.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: metav1.GetControllerOf(pod).Name}, &set); err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	if !metav1.IsControlledBy(pod, &set) || !metav1.IsControlledBy(&set, deployment) {
-		return nil
+	if ours, err := r.belongsTo(ctx, deployment, pod); !ours {
+		return err
 	}
 	// With the version too, a pod that has just started is spared; its event brings another pass.
 	if err := r.client.Delete(ctx, pod, client.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}); err != nil {
@@ -82,8 +98,9 @@ func (r *gatewayReconciler) revive(ctx context.Context, gateway *gatewayv1.Gatew
 }
 
 // secretChanged wakes the Gateways that have a pod stuck with that pull secret,
-// and the copier, for which someone else's Secret may have made room.
+// the copier, for which someone else's Secret may have made room, and the registrar.
 func (r *gatewayReconciler) secretChanged(ctx context.Context, secret client.ObjectKey) {
+	r.registrar.secretChanged(secret)
 	if r.copier != nil && r.copier.sources.Watches(secret.Name) {
 		r.copier.bell.ring(requests{{NamespacedName: client.ObjectKey{Name: secret.Namespace}}})
 	}

@@ -15,6 +15,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/control-plane/drift"
+	"github.com/gatewright/gatewright/control-plane/internal/consulsync"
 	"github.com/gatewright/gatewright/control-plane/translate"
 )
 
@@ -27,6 +28,12 @@ type report struct {
 	verdict *translate.Verdict
 	// routed says that the verdict covers routes.
 	routed bool
+	// hasAccount says that the ServiceAccount exists, and is the Gateway's own.
+	hasAccount bool
+	// listenerFaults are Consul's, by the listener's name.
+	listenerFaults map[string]consulsync.Fault
+	// premature puts the status off until Consul has been heard, which brings another pass.
+	premature bool
 
 	// Each kind of problem feeds one condition: Accepted, Programmed, Degraded, Contested.
 	rejected, blocking, degraded, contested problems
@@ -79,6 +86,8 @@ func (r *report) retry(after time.Duration) {
 
 func (r *report) add(result drift.Result) {
 	switch result.Kind {
+	case "ServiceAccount":
+		r.hasAccount = result.Live != nil
 	case "Deployment":
 		r.deployment, _ = result.Live.(*appsv1.Deployment)
 	case "Service":
@@ -94,6 +103,10 @@ func (r *report) add(result drift.Result) {
 	}
 	for _, unmet := range result.Unmet {
 		r.addUnmet(object, result.Live, unmet)
+	}
+	if result.YieldsTo != "" {
+		r.degrade(ReasonOtherAutoscaler, fmt.Sprintf("HorizontalPodAutoscaler %s already scales the Deployment, so the autoscaling settings are not applied. "+
+			"Delete it, or turn autoscaling.enabled off", result.YieldsTo))
 	}
 	if result.Fight != nil {
 		r.contested = append(r.contested, problem{ReasonRivalWriter, fmt.Sprintf(

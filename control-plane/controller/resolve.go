@@ -51,7 +51,7 @@ func (r *resolver) resolve(ctx context.Context, class *gatewayv1.GatewayClass, g
 
 func (r *resolver) platform(ctx context.Context) (platform, error) {
 	if r.options.Platform != nil {
-		return platform{Platform: *r.options.Platform}, nil
+		return platform{Platform: *r.options.Platform, token: r.options.ConsulToken}, nil
 	}
 	return r.values.read(ctx)
 }

@@ -1,9 +1,12 @@
 package controller
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,18 +16,20 @@ import (
 	"github.com/gatewright/gatewright/control-plane/internal/feed"
 	"github.com/gatewright/gatewright/control-plane/internal/publish"
 	"github.com/gatewright/gatewright/control-plane/translate"
+	"github.com/gatewright/gatewright/data-plane/routing"
 	"github.com/gatewright/gatewright/gateways"
 	"github.com/gatewright/gatewright/gateways/builtin"
+	"github.com/gatewright/gatewright/gateways/consul"
 )
 
-// router translates routes on every replica. Its Configs go to the proxies,
-// and its verdicts to the Gateway reconciler.
+// router translates routes on every replica. The Configs of builtin Gateways go
+// to their proxies; the others, and all verdicts, to the Gateway reconciler.
 type router struct {
 	*resolver
 	feed *feed.Feed
 	hub  publish.Hub
 	// classes is the last answer of routedClasses.
-	classes map[string]*gateways.Support
+	classes map[string]feed.Class
 
 	mu       sync.Mutex
 	verdicts map[types.NamespacedName]verdict
@@ -33,10 +38,11 @@ type router struct {
 type verdict struct {
 	uid types.UID
 	*translate.Verdict
+	// config is the whole Config of a Gateway in a mesh.
+	config routing.Config
 }
 
-// routed reports whether a data plane gets its routes from us.
-func routed(dataplane gateways.Dataplane) bool {
+func isBuiltin(dataplane gateways.Dataplane) bool {
 	_, is := dataplane.(builtin.Dataplane)
 	return is
 }
@@ -48,6 +54,9 @@ func (r *router) run(ctx context.Context) error {
 		gateway, _ := item.(*gatewayv1.Gateway)
 		if gone {
 			gateway = nil
+		}
+		if gateway != nil && r.cache.Get(ctx, client.ObjectKey{Name: string(gateway.Spec.GatewayClassName)}, &gatewayv1.GatewayClass{}) != nil {
+			r.feed.ClassesChanged()
 		}
 		r.feed.SetGateway(name.AsNamespacedName(), gateway)
 	}
@@ -80,13 +89,13 @@ func (r *resolver) follow(ctx context.Context, kind client.Object, changed func(
 	return err
 }
 
-func (r *router) routedClasses(ctx context.Context) map[string]*gateways.Support {
+func (r *router) routedClasses(ctx context.Context) map[string]feed.Class {
 	var list gatewayv1.GatewayClassList
 	if err := r.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
 		log.FromContext(ctx).Error(err, "listing GatewayClasses")
 		return r.classes
 	}
-	classes := map[string]*gateways.Support{}
+	classes := map[string]feed.Class{}
 	for _, class := range list.Items {
 		if class.Spec.ControllerName != r.options.Name {
 			continue
@@ -95,36 +104,97 @@ func (r *router) routedClasses(ctx context.Context) map[string]*gateways.Support
 		switch last, known := r.classes[class.Name]; {
 		case err != nil && known:
 			classes[class.Name] = last
-		case err != nil:
+		case err != nil && slices.Equal(class.Status.SupportedFeatures, consulFeatures()), err == nil && isConsul(settings.Input.Dataplane):
+			// While the settings are bad, the status tells what they last were.
+			classes[class.Name] = consulClass()
+		case err != nil, isBuiltin(settings.Input.Dataplane):
 			// Bad settings leave the proxies running, and those still need their endpoints.
-			classes[class.Name] = new(builtin.Dataplane{}.Support())
-		case routed(settings.Input.Dataplane):
-			classes[class.Name] = new(settings.Input.Dataplane.Support())
+			classes[class.Name] = builtinClass()
 		default:
-			classes[class.Name] = nil
+			classes[class.Name] = feed.Class{}
 		}
 	}
+	r.addMissingClasses(ctx, list.Items, classes)
 	r.classes = classes
 	return classes
+}
+
+func builtinClass() feed.Class { return feed.Class{Support: new(builtin.Dataplane{}.Support())} }
+
+func consulClass() feed.Class {
+	return feed.Class{Support: new(consul.New(consul.Config{}).Support()), Mesh: consulMesh{}}
+}
+
+// addMissingClasses goes on serving the pods that have outlived their class, whose backends still move.
+func (r *router) addMissingClasses(ctx context.Context, existing []gatewayv1.GatewayClass, classes map[string]feed.Class) {
+	var list gatewayv1.GatewayList
+	if err := r.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "listing Gateways")
+	}
+	for i := range list.Items {
+		name := string(list.Items[i].Spec.GatewayClassName)
+		if classes[name].Support != nil || slices.ContainsFunc(existing, func(c gatewayv1.GatewayClass) bool { return c.Name == name }) {
+			continue
+		}
+		children, err := r.children(ctx, &list.Items[i])
+		switch deployment := newReport(&list.Items[i], children).deployment; {
+		case err != nil || deployment == nil:
+		case runsConsul(&deployment.Spec.Template.Spec):
+			classes[name] = consulClass()
+		case slices.ContainsFunc(deployment.Spec.Template.Spec.Volumes, holdsStreamToken):
+			classes[name] = builtinClass()
+		}
+	}
+}
+
+func holdsStreamToken(volume corev1.Volume) bool {
+	return volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, func(source corev1.VolumeProjection) bool {
+		return source.ServiceAccountToken != nil && source.ServiceAccountToken.Audience == builtin.TokenAudience
+	})
 }
 
 func (r *router) publish(changes map[types.NamespacedName]*translate.Gateway) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for key, change := range changes {
-		if old, known := r.verdicts[key]; known && (change == nil || change.UID != old.uid) {
+		if old, known := r.verdicts[key]; known && (change == nil || change.UID != old.uid || change.Verdict != nil && change.Verdict.Mesh != old.Mesh) {
 			r.hub.Remove(old.uid)
 			delete(r.verdicts, key)
 		}
 		if change == nil {
 			continue
 		}
-		r.hub.Publish(change.UID, change.Change)
-		if change.Verdict != nil {
-			r.verdicts[key] = verdict{change.UID, change.Verdict}
+		v := r.verdicts[key]
+		v.uid, v.Verdict = change.UID, cmp.Or(change.Verdict, v.Verdict)
+		if v.Mesh {
+			v.config.Apply(change.Change)
+		} else {
+			r.hub.Publish(change.UID, change.Change)
+		}
+		if r.verdicts[key] = v; v.Mesh || change.Verdict != nil {
 			r.gatewayBell.ring(requests{{NamespacedName: key}})
 		}
 	}
+}
+
+func (r *router) inMesh(gateway types.NamespacedName) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	v, known := r.verdicts[gateway]
+	return known && v.Mesh
+}
+
+// meshConfig returns a copy, or nil if the Gateway has just left the mesh.
+func (r *router) meshConfig(gateway types.NamespacedName) *routing.Config {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	v, known := r.verdicts[gateway]
+	if !known || !v.Mesh {
+		return nil
+	}
+	config := &routing.Config{}
+	config.Apply(v.config)
+	return config
 }
 
 // verdictOn returns nil until the Gateway's present generation is translated.

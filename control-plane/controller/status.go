@@ -18,8 +18,8 @@ func (r *gatewayReconciler) writeStatus(ctx context.Context, report *report) err
 	gateway := report.gateway
 	notes := r.notes.of(gateway)
 	version, before := gateway.ResourceVersion, gateway.Status.DeepCopy()
-	if notes.outdated == version {
-		// The cache has yet to see our last write, whose event brings another pass.
+	if notes.outdated == version || report.premature {
+		// The cache has yet to see our last write, or Consul to answer. Either brings another pass.
 		return nil
 	}
 	gateway.Status.Addresses = addresses(report.service)

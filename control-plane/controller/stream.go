@@ -56,6 +56,9 @@ func (r *gatewayReconciler) ownerOfAccount(ctx context.Context, key types.Namesp
 	if children, err := r.children(ctx, &gateway); err != nil || !r.keeper.Owns(&gateway, &account) || children.name() != account.Name {
 		return nil, denied
 	}
+	if r.router.inMesh(owner[0].NamespacedName) {
+		return nil, denied
+	}
 	return &gateway, nil
 }
 
@@ -100,7 +103,7 @@ func (r *router) keepCA(ctx context.Context, settled func()) error {
 
 // connect tells the builtin data plane where the stream is. The error says why it could not.
 func (r *resolver) connect(platform *gateways.Platform) (err error) {
-	i := slices.IndexFunc(platform.Dataplanes, routed)
+	i := slices.IndexFunc(platform.Dataplanes, isBuiltin)
 	if i < 0 {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -32,13 +33,18 @@ type values struct {
 	expires time.Time
 	last    platform
 	err     error
+	// secrets are the texts that were read with the values.
+	secrets map[secretKey]string
 }
+
+type secretKey struct{ name, key string }
 
 type platform struct {
 	gateways.Platform
-	// caSource says where Consul's CA certificate came from; empty if none is needed.
-	caSource string
-	copies   copyRule
+	// The sources say where Consul's CA certificate and the token came from; empty if none is needed.
+	caSource, tokenSource string
+	token                 string
+	copies                copyRule
 }
 
 func (v *values) read(ctx context.Context) (platform, error) {
@@ -50,7 +56,7 @@ func (v *values) read(ctx context.Context) (platform, error) {
 	}
 	version := "version " + configMap.ResourceVersion
 	changed := version != v.version
-	if !changed && (v.last.caSource == "" || time.Now().Before(v.expires)) {
+	if !changed && (len(v.secrets) == 0 || time.Now().Before(v.expires)) {
 		return v.last, v.err
 	}
 	v.version, v.expires = version, time.Now().Add(pollEvery)
@@ -74,15 +80,48 @@ func (v *values) load(ctx context.Context, configMap *corev1.ConfigMap) (platfor
 		return platform{}, fmt.Errorf("the Helm values in ConfigMap %s: %w", v.key, err)
 	}
 	copies, err := newCopyRule(parsed)
-	name, key, needed := parsed.ConsulCASecret()
-	if !needed || err != nil {
-		return platform{Platform: parsed.Platform(""), copies: copies}, err
+	if err != nil {
+		return platform{}, err
 	}
-	// A failure here is the consul data plane's alone, which refuses an empty certificate.
-	var secret corev1.Secret
-	source := fmt.Sprintf("key %s of Secret %s/%s", key, v.key.Namespace, name)
-	if err := v.direct.Get(ctx, client.ObjectKey{Namespace: v.key.Namespace, Name: name}, &secret); err != nil {
-		source += ": " + err.Error()
+	before := v.secrets
+	v.secrets = map[secretKey]string{}
+	// A failure here is the consul data plane's alone.
+	read := func(name, key string, needed bool) (text, source string) {
+		if !needed {
+			return "", ""
+		}
+		source = fmt.Sprintf("key %s of Secret %s/%s", key, v.key.Namespace, name)
+		var secret corev1.Secret
+		ctx, cancel := context.WithTimeout(ctx, pollEvery/2)
+		defer cancel()
+		err := v.direct.Get(ctx, client.ObjectKey{Namespace: v.key.Namespace, Name: name}, &secret)
+		if text = string(secret.Data[key]); err != nil {
+			source += ": " + err.Error()
+		}
+		// An API server that does not answer takes nothing away.
+		if client.IgnoreNotFound(err) != nil {
+			text = before[secretKey{name, key}]
+		}
+		v.secrets[secretKey{name, key}] = text
+		return text, source
 	}
-	return platform{Platform: parsed.Platform(string(secret.Data[key])), caSource: source, copies: copies}, nil
+	ca, caSource := read(parsed.ConsulCASecret())
+	token, tokenSource := read(parsed.ConsulTokenSecret())
+	return platform{Platform: parsed.Platform(ca), caSource: caSource, token: strings.TrimSpace(token), tokenSource: tokenSource, copies: copies}, nil
+}
+
+// expire has the next read start afresh if the values use this Secret, and reports whether they do.
+func (v *values) expire(secret client.ObjectKey) bool {
+	if secret.Namespace != v.key.Namespace {
+		return false
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for used := range v.secrets {
+		if used.name == secret.Name {
+			v.expires = time.Time{}
+			return true
+		}
+	}
+	return false
 }

@@ -68,6 +68,9 @@ func (r *gatewayReconciler) watch(mgr manager.Manager, health *health) error {
 		WatchesRawSource(r.on(&gatewayv1.GatewayClass{}, r.gatewaysOfClass, specChanged)).
 		WatchesRawSource(r.on(&corev1.Pod{}, r.gatewayOfPod)).
 		WatchesRawSource(r.on(&autoscalingv2.HorizontalPodAutoscaler{}, r.gatewayOfAutoscaler))
+	if r.registrar != nil {
+		b.WatchesRawSource(r.registrar)
+	}
 	for kind := range childKinds() {
 		// No predicate: Services and ServiceAccounts have no generation, and labels drift too.
 		b.WatchesRawSource(r.on(kind, ownerOf))

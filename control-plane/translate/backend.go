@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"reflect"
 	"strconv"
 
@@ -13,6 +14,8 @@ type backendKey struct {
 	service  Ref
 	protocol corev1.Protocol
 	port     int32
+	// inMesh is the Service's name in a mesh, or empty for a backend that is reached by its endpoints.
+	inMesh string
 }
 
 // String gives the key in a Config.
@@ -20,6 +23,9 @@ func (k backendKey) String() string {
 	key := k.service.Namespace + "/" + k.service.Name + ":" + strconv.Itoa(int(k.port))
 	if k.protocol != corev1.ProtocolTCP {
 		key += "/" + string(k.protocol)
+	}
+	if k.inMesh != "" {
+		key += "@" + k.inMesh
 	}
 	return key
 }
@@ -63,13 +69,12 @@ func (t *Translator) useBackend(g *gateway, key backendKey, delta int32) {
 
 // translateBackend runs after the routes, which have let go of any port that no longer exists.
 func (t *Translator) translateBackend(b *backend) {
-	service := b.key.service
-	port, _ := t.readService(service).port(b.key)
-	model := &routing.Backend{Namespace: service.Namespace, Name: service.Name, Port: port.number, H2C: port.appProtocol == appProtocolH2C}
-	if port.protocol == corev1.ProtocolTCP {
-		model.TLS = t.backendTLS(service, port.name)
+	model := t.backendModel(b.key)
+	var endpoints *routing.Endpoints
+	if b.key.inMesh == "" {
+		port, _ := t.readService(b.key.service).port(b.key)
+		endpoints = t.endpoints(b.key.service, port.name)
 	}
-	endpoints := t.endpoints(service, port.name)
 	if reflect.DeepEqual(model, b.model) && reflect.DeepEqual(endpoints, b.endpoints) {
 		return
 	}
@@ -77,6 +82,17 @@ func (t *Translator) translateBackend(b *backend) {
 	for g := range b.users {
 		t.putBackend(g, b.key, model, endpoints)
 	}
+}
+
+func (t *Translator) backendModel(key backendKey) *routing.Backend {
+	port, _ := t.readService(key.service).port(key)
+	model := &routing.Backend{
+		Namespace: key.service.Namespace, Name: cmp.Or(key.inMesh, key.service.Name), Port: key.port, H2C: port.appProtocol == appProtocolH2C,
+	}
+	if key.protocol == corev1.ProtocolTCP {
+		model.TLS = t.backendTLS(key.service, port.name)
+	}
+	return model
 }
 
 func (t *Translator) putBackend(g *gateway, key backendKey, model *routing.Backend, endpoints *routing.Endpoints) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -16,21 +17,24 @@ import (
 
 const caKey = "ca.crt"
 
-// bundle is all that is kept of a Secret or a ConfigMap. Its flaws end a sentence
-// that starts with the object's name. They are fixed texts, since a parser's
+// bundle is all that is kept of a Secret, a ConfigMap or a Pod. Its flaws end a
+// sentence that starts with the object's name. They are fixed texts, since a parser's
 // error can quote its input.
 type bundle struct {
 	keyPair     *routing.Certificate
 	keyPairFlaw string
 	authorities string
 	caFlaw      string
+	pod         *metav1.ObjectMeta
 }
 
 const doesNotExist = "does not exist; create it, or correct the reference"
 
 var missingBundle = &bundle{keyPairFlaw: doesNotExist, caFlaw: doesNotExist}
 
-func isBundle(ref Ref) bool { return ref.Kind == kindSecret || ref.Kind == kindConfigMap }
+func isBundle(ref Ref) bool { return holdsCertificates(ref) || ref.Kind == kindPod }
+
+func holdsCertificates(ref Ref) bool { return ref.Kind == kindSecret || ref.Kind == kindConfigMap }
 
 func (t *Translator) putBundle(ref Ref, object gateways.Object) {
 	b := missingBundle
@@ -39,6 +43,8 @@ func (t *Translator) putBundle(ref Ref, object gateways.Object) {
 		b = &bundle{}
 		b.keyPair, b.keyPairFlaw = parseKeyPair(object.Data[corev1.TLSCertKey], object.Data[corev1.TLSPrivateKeyKey])
 		b.authorities, b.caFlaw = parseCertificates(caKey, object.Data[caKey])
+	case *corev1.Pod:
+		b = &bundle{pod: &metav1.ObjectMeta{Annotations: object.Annotations}}
 	case *corev1.ConfigMap:
 		b = &bundle{}
 		b.authorities, b.caFlaw = parseCertificates(caKey, append([]byte(object.Data[caKey]), object.BinaryData[caKey]...))
@@ -113,7 +119,7 @@ func (t *Translator) keyPair(from Ref, ref gatewayv1.SecretObjectReference, inva
 func (t *Translator) authorities(from Ref, refs []reference, invalidKind string) (certificates string, unresolved faults) {
 	for _, ref := range refs {
 		to := ref.from(from, corev1.GroupName)
-		if !isBundle(to) {
+		if !holdsCertificates(to) {
 			unresolved.add(faultf(invalidKind, "%s cannot hold CA certificates; refer to a ConfigMap or a Secret", to))
 		} else if refused := t.permit(from, to); refused != nil {
 			unresolved.add(refused)

@@ -45,6 +45,8 @@ type Verdict struct {
 	AttachedListenerSets *int32             `json:"attachedListenerSets,omitempty"`
 	// Extra are the listeners of ListenerSets that need a port on the Service.
 	Extra []gatewayv1.Listener `json:"extra,omitempty"`
+	// Mesh says that the Config is for a Mesh. When that changes, it starts empty again.
+	Mesh bool `json:"mesh,omitempty"`
 }
 
 // Flush returns what has changed. Conditions that change their status get now as their time.
@@ -80,10 +82,10 @@ func (t *Translator) flushGateway(g *gateway) (change *Gateway, changed bool) {
 			delete(t.gateways, g.ref)
 		}
 		changed = g.flushed != nil
-		g.config, g.flushed = config{}, nil
+		g.config, g.flushed, g.refusals = config{}, nil, nil
 		return nil, changed
 	}
-	fresh := g.flushed == nil || g.flushedUID != g.object.UID
+	fresh := g.flushed == nil || g.flushedUID != g.object.UID || g.flushed.Mesh != (g.mesh != nil)
 	change = &Gateway{UID: g.object.UID, Change: g.config.flush(fresh)}
 	if g.verdictStale || fresh {
 		if verdict := t.verdict(g); fresh || !reflect.DeepEqual(verdict, g.flushed) {

@@ -15,6 +15,8 @@ type endpointSlice struct {
 	service string
 	ports   []slicePort
 	ready   []netip.Addr
+	// pod is the first by name of the ready pods, if there is any.
+	pod string
 }
 
 type slicePort struct {
@@ -41,6 +43,9 @@ func newEndpointSlice(object *discoveryv1.EndpointSlice) *endpointSlice {
 		// Kubernetes gives no meaning to any address but the first.
 		if address, err := netip.ParseAddr(endpoint.Addresses[0]); err == nil {
 			s.ready = append(s.ready, address)
+		}
+		if pod := podOf(endpoint.TargetRef, object.Namespace); pod != "" && (s.pod == "" || pod < s.pod) {
+			s.pod = pod
 		}
 	}
 	if s.service == "" || len(s.ready) == 0 {

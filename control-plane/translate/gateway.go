@@ -28,6 +28,9 @@ type gateway struct {
 	extra             []gatewayv1.Listener
 	acceptedSets      int32
 	clientCertificate string
+	// mesh is nil for a data plane that serves the whole model. Its refusals are nil until it is heard.
+	mesh     Mesh
+	refusals map[string]Refusal
 
 	config config
 	// attached counts the accepted routes of each listener, by its key.
@@ -41,6 +44,7 @@ type gateway struct {
 // parent is what a route can attach to: a served Gateway, or a ListenerSet that names one.
 type parent struct {
 	gateway *gateway
+	mesh    Mesh
 	// refusal says why the Gateway does not allow this ListenerSet.
 	refusal string
 	// gates and statuses each have an entry for every listener.
@@ -107,9 +111,9 @@ type assembly struct {
 
 func (t *Translator) translateGateway(g *gateway) {
 	a := &assembly{Translator: t, gateway: g, certificates: map[string]*routing.Certificate{}}
-	g.conditions, g.extra, g.acceptedSets = nil, nil, 0
+	g.conditions, g.extra, g.acceptedSets, g.mesh = nil, nil, 0, nil
 	if support := t.support(g); support != nil {
-		a.merger.Support = *support
+		a.merger.Support, g.mesh = *support, t.meshes[string(g.object.Spec.GatewayClassName)]
 		a.addParent(g.ref, g.object.Spec.Listeners)
 		a.addListenerSets()
 		a.markOverlaps()
@@ -143,7 +147,7 @@ func (t *Translator) replaceParents(g *gateway, parents map[Ref]*parent) {
 	g.parents = nil
 	for ref, p := range parents {
 		old := t.parents[ref]
-		moved := old == nil || old.gateway != g || old.refusal != p.refusal || !reflect.DeepEqual(old.gates, p.gates)
+		moved := old == nil || old.gateway != g || old.mesh != p.mesh || old.refusal != p.refusal || !reflect.DeepEqual(old.gates, p.gates)
 		if moved {
 			t.graph.changed(ref)
 		}
@@ -162,7 +166,11 @@ func (a *assembly) resolveGateway() metav1.Condition {
 	var key string
 	if tls := g.object.Spec.TLS; tls != nil && tls.Backend != nil && tls.Backend.ClientCertificateRef != nil {
 		var found *fault
-		key, found = a.keyPair(g.ref, *tls.Backend.ClientCertificateRef, string(gatewayv1.GatewayReasonInvalidClientCertificateRef), a.certificates)
+		if g.mesh != nil {
+			found = faultf(gatewayv1.GatewayReasonInvalidClientCertificateRef, "The gateway presents the mesh's own certificate to backends; remove spec.tls.backend")
+		} else {
+			key, found = a.keyPair(g.ref, *tls.Backend.ClientCertificateRef, string(gatewayv1.GatewayReasonInvalidClientCertificateRef), a.certificates)
+		}
 		unresolved.add(found)
 	}
 	g.useClientCertificate(key)
@@ -201,6 +209,7 @@ func (t *Translator) verdict(g *gateway) *Verdict {
 		Conditions:           g.conditions,
 		AttachedListenerSets: new(g.acceptedSets),
 		Extra:                g.extra,
+		Mesh:                 g.mesh != nil,
 	}
 	if g.progress().rejected {
 		*verdict.AttachedListenerSets = 0

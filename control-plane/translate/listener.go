@@ -29,18 +29,25 @@ type virtualHost struct {
 
 // addParent adds the listeners of the Gateway, or of the next ListenerSet.
 func (a *assembly) addParent(owner Ref, specs []gatewayv1.Listener) *parent {
-	p := &parent{gateway: a.gateway, gates: make([]gate, len(specs)), statuses: make([]gatewayv1.ListenerStatus, len(specs))}
+	p := &parent{gateway: a.gateway, mesh: a.gateway.mesh, gates: make([]gate, len(specs)), statuses: make([]gatewayv1.ListenerStatus, len(specs))}
 	store(&a.built, owner, p)
 	for i, l := range a.merger.Add(specs) {
-		j := judge(l)
+		j := judge(l, p.mesh)
 		p.gates[i] = j.gate(owner)
 		model := a.listener(owner, j)
+		if p.mesh != nil && len(j.unserved) == 0 {
+			if err := p.mesh.CheckListener(model); err != nil {
+				j.rejected.add(faultf(gatewayv1.ListenerReasonUnsupportedValue, "%s", conditions.Sentence(err)))
+				j.unserved.add(faultf(gatewayv1.ListenerReasonInvalid, "%s", conditions.Sentence(err)))
+			}
+		}
 		if owner.Kind == kindListenerSet && j.Conflicted() {
 			// Here the spec wants the conflict as the reason, where a Gateway has Invalid.
 			j.unserved = j.rejected
 		}
 		p.statuses[i] = j.status(allResolved)
-		if !l.Valid() {
+		// A mesh might serve in the clear a listener that has no certificate.
+		if !l.Valid() || p.mesh != nil && len(j.unserved) > 0 {
 			continue
 		}
 		// A listener without a certificate keeps its port and its hostname, so that
@@ -49,7 +56,7 @@ func (a *assembly) addParent(owner Ref, specs []gatewayv1.Listener) *parent {
 		if owner.Kind == kindListenerSet {
 			a.gateway.extra = append(a.gateway.extra, specs[i])
 		}
-		if l.Protocol == gatewayv1.HTTPSProtocolType {
+		if l.Protocol == gatewayv1.HTTPSProtocolType && p.mesh == nil {
 			store(&a.https, virtualHost{model.Port, model.Hostname}, &p.statuses[i])
 		}
 	}

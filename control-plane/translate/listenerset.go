@@ -61,6 +61,10 @@ func (a *assembly) addListenerSets() {
 	allowed := ptr.Deref(ptr.Deref(g.object.Spec.AllowedListeners, gatewayv1.AllowedListeners{}).Namespaces, gatewayv1.ListenerNamespaces{})
 	namespaces, err := newScope(g.ref.Namespace, ptr.Deref(allowed.From, gatewayv1.NamespacesFromNone), allowed.Selector)
 	for _, set := range sets {
+		if g.mesh != nil {
+			store(&a.built, RefOf(set), &parent{gateway: g, refusal: fmt.Sprintf("The data plane of %s takes no ListenerSet; put the listeners in the Gateway", g.ref)})
+			continue
+		}
 		if !a.inScope(namespaces, set.Namespace) {
 			refusal := fmt.Sprintf("%s allows no ListenerSet from namespace %s; change its spec.allowedListeners", g.ref, set.Namespace)
 			if err != nil {

@@ -28,6 +28,7 @@ const (
 	kindNamespace    = "Namespace"
 	kindService      = "Service"
 	kindSlice        = "EndpointSlice"
+	kindPod          = "Pod"
 	kindSecret       = "Secret"
 	kindConfigMap    = "ConfigMap"
 )

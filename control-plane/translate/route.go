@@ -86,7 +86,7 @@ func (t *Translator) translateRoute(r *route) {
 		delete(t.routes, r.ref)
 	}
 	view := viewOf(r.object)
-	var rules *ruleSet
+	sets := make(map[Mesh]*ruleSet, 1)
 	for _, parentRef := range view.parents {
 		ref := parentOf(r.ref, parentRef)
 		t.graph.read(ref)
@@ -94,10 +94,14 @@ func (t *Translator) translateRoute(r *route) {
 		if p == nil {
 			continue
 		}
-		if rules == nil {
-			rules = t.translateRules(r)
+		if sets[p.mesh] == nil {
+			sets[p.mesh] = t.translateRules(r, p.mesh)
 		}
+		rules := sets[p.mesh]
 		attachments, refused := t.attach(r.ref, view.hostnames, parentRef, p)
+		if refused == nil && rules.unsupported != nil {
+			attachments, refused = nil, rules.unsupported
+		}
 		r.addAttachments(ref, p.gateway, attachments, rules)
 		// The API server fills these in, and the entry must equal what it stores.
 		parentRef.Group = new(ptr.Deref(parentRef.Group, gatewayv1.GroupName))
@@ -105,7 +109,7 @@ func (t *Translator) translateRoute(r *route) {
 		r.entries = append(r.entries, entry{parentRef, routeConditions(refused, rules)})
 	}
 
-	key := r.ref.Kind + "/" + r.ref.Namespace + "/" + r.ref.Name
+	key := r.key()
 	for _, p := range old {
 		p.gateway.config.routes.put(key, nil)
 	}
@@ -119,6 +123,9 @@ func (t *Translator) translateRoute(r *route) {
 	}
 	t.unchecked.add(r.ref)
 }
+
+// key is the route's in a Config.
+func (r *route) key() string { return r.ref.Kind + "/" + r.ref.Namespace + "/" + r.ref.Name }
 
 func (r *route) addAttachments(parent Ref, g *gateway, attachments []routing.Attachment, rules *ruleSet) {
 	if len(attachments) == 0 {

@@ -10,13 +10,17 @@ import (
 	"github.com/gatewright/gatewright/data-plane/routing"
 )
 
-// ruleSet is a route's rules, which are the same under every parent.
+// ruleSet is a route's rules, which are the same under every parent with the same Mesh, or none.
 type ruleSet struct {
 	rules    []routing.Rule
 	backends []backendKey
 	// invalid faults each cost a rule; unresolved ones cost only a target or a mirror.
 	invalid, unresolved faults
 	valid               int
+	// expressions is the size of the rules' regular expressions.
+	expressions int
+	// unsupported says why the Mesh takes none of them.
+	unsupported *fault
 }
 
 func (s *ruleSet) allInvalid() bool { return s.valid == 0 && len(s.invalid) > 0 }
@@ -25,6 +29,7 @@ func (s *ruleSet) allInvalid() bool { return s.valid == 0 && len(s.invalid) > 0 
 type ruleBuilder struct {
 	*Translator
 	set   *ruleSet
+	mesh  Mesh
 	route Ref
 	index int
 
@@ -34,10 +39,10 @@ type ruleBuilder struct {
 	refusals int
 }
 
-func (t *Translator) translateRules(r *route) *ruleSet {
+func (t *Translator) translateRules(r *route, mesh Mesh) *ruleSet {
 	set := &ruleSet{}
 	builder := func(index int, name *gatewayv1.SectionName) *ruleBuilder {
-		return &ruleBuilder{Translator: t, set: set, route: r.ref, index: index, rule: routing.Rule{Name: string(ptr.Deref(name, ""))}}
+		return &ruleBuilder{Translator: t, set: set, mesh: mesh, route: r.ref, index: index, rule: routing.Rule{Name: string(ptr.Deref(name, ""))}}
 	}
 	switch object := r.object.(type) {
 	case *gatewayv1.HTTPRoute:
@@ -60,6 +65,9 @@ func (t *Translator) translateRules(r *route) *ruleSet {
 		for i, rule := range object.Spec.Rules {
 			builder(i, rule.Name).stream(rule.BackendRefs)
 		}
+	}
+	if mesh != nil && !set.allInvalid() {
+		set.unsupported = t.checkInMesh(mesh, r.ref, set)
 	}
 	return set
 }
@@ -109,6 +117,12 @@ func (b *ruleBuilder) stream(refs []gatewayv1.BackendRef) {
 // finish adds the rule to the set. An invalid rule fails the requests that it
 // selects: left out, it would hand them to a wider rule that lacks its filters.
 func (b *ruleBuilder) finish(selectsAll bool) {
+	if size := b.set.expressions + b.rule.ExpressionSize(); size > routing.MaxExpressionSize {
+		b.refuse("the route's regular expressions are too large for a shared proxy; use fewer, or smaller repeat counts")
+		b.rule.Matches = nil
+	} else {
+		b.set.expressions = size
+	}
 	switch {
 	case b.refusals == 0:
 		b.set.valid++
@@ -150,7 +164,7 @@ func (b *ruleBuilder) addTarget(ref gatewayv1.BackendRef, filters []gatewayv1.HT
 
 // backend returns the key of a backend, or nothing if the reference does not resolve.
 func (b *ruleBuilder) backend(ref gatewayv1.BackendObjectReference) string {
-	key, found := b.resolveBackend(b.route, ref)
+	key, found := b.resolveBackend(b.route, b.mesh, ref)
 	if found != nil {
 		b.set.unresolved.add(found)
 		return ""

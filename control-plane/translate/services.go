@@ -20,6 +20,8 @@ const (
 type service struct {
 	external bool
 	ports    []servicePort
+	// labels are for a Mesh.
+	labels map[string]string
 }
 
 type servicePort struct {
@@ -32,10 +34,12 @@ type servicePort struct {
 func (t *Translator) putService(ref Ref, object *corev1.Service) {
 	var s *service
 	if object != nil {
-		s = &service{external: object.Spec.Type == corev1.ServiceTypeExternalName, ports: make([]servicePort, len(object.Spec.Ports))}
+		s = &service{external: object.Spec.Type == corev1.ServiceTypeExternalName, ports: make([]servicePort, len(object.Spec.Ports)), labels: object.Labels}
 		for i, port := range object.Spec.Ports {
 			s.ports[i] = servicePort{port.Name, ptr.Deref(port.AppProtocol, ""), cmp.Or(port.Protocol, corev1.ProtocolTCP), port.Port}
 		}
+	} else {
+		delete(t.samples, ref)
 	}
 	if update(&t.services, ref, s) {
 		t.graph.changed(ref)
@@ -56,9 +60,9 @@ func (s *service) port(key backendKey) (servicePort, bool) {
 	return servicePort{}, false
 }
 
-func (t *Translator) resolveBackend(route Ref, ref gatewayv1.BackendObjectReference) (backendKey, *fault) {
+func (t *Translator) resolveBackend(route Ref, mesh Mesh, ref gatewayv1.BackendObjectReference) (backendKey, *fault) {
 	to := reference{ptr.Deref(ref.Group, ""), ptr.Deref(ref.Kind, kindService), ref.Namespace, ref.Name}.from(route, corev1.GroupName)
-	key := backendKey{to, corev1.ProtocolTCP, ptr.Deref(ref.Port, 0)}
+	key := backendKey{service: to, protocol: corev1.ProtocolTCP, port: ptr.Deref(ref.Port, 0)}
 	if route.Kind == kindUDPRoute {
 		key.protocol = corev1.ProtocolUDP
 	}
@@ -77,6 +81,11 @@ func (t *Translator) resolveBackend(route Ref, ref gatewayv1.BackendObjectRefere
 	case s.external:
 		return key, faultf(gatewayv1.RouteReasonInvalidKind,
 			"%s is of type ExternalName, which could reach any host; use a Service with an EndpointSlice of addresses", to)
+	case mesh != nil:
+		// The mesh knows a service's port for itself.
+		var unnamed *fault
+		key.inMesh, unnamed = t.nameInMesh(mesh, to, s)
+		return key, unnamed
 	case found && route.Kind == kindGRPCRoute && port.appProtocol == appProtocolWebSocket:
 		return key, faultf(gatewayv1.RouteReasonUnsupportedProtocol,
 			"Port %d of %s has appProtocol %s, which cannot carry gRPC; use %s", key.port, to, port.appProtocol, appProtocolH2C)

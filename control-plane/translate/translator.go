@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -26,6 +27,7 @@ type Translator struct {
 
 	// What was given.
 	classes      map[string]*gateways.Support
+	meshes       map[string]Mesh
 	gateways     map[Ref]*gateway
 	listenerSets map[Ref]*gatewayv1.ListenerSet
 	routes       map[Ref]*route
@@ -45,6 +47,8 @@ type Translator struct {
 	parents    map[Ref]*parent
 	backends   map[backendKey]*backend
 	backendsOf index[Ref, *backend]
+	// samples has, for each Service behind a mesh, the last of its pods that was read.
+	samples map[Ref]*metav1.ObjectMeta
 
 	// unfetched bundles were read but never given; idle ones may have no reader.
 	unfetched, idle set[Ref]
@@ -103,7 +107,7 @@ func (t *Translator) put(ref Ref, object gateways.Object) {
 		t.putService(ref, as[*corev1.Service](object))
 	case kindSlice:
 		t.putSlice(ref, as[*discoveryv1.EndpointSlice](object))
-	case kindSecret, kindConfigMap:
+	case kindSecret, kindConfigMap, kindPod:
 		t.putBundle(ref, object)
 	}
 }
@@ -114,7 +118,7 @@ func as[T gateways.Object](object runtime.Object) T {
 	return typed
 }
 
-// Needs lists, in order, the Secrets and ConfigMaps that served objects refer to,
+// Needs lists, in order, the Secrets, ConfigMaps and Pods that served objects refer to,
 // and may, but that were neither Set nor Deleted. Answer each, and ask again until
 // none is left: Flush takes the rest as missing, and forgets all that are unused.
 func (t *Translator) Needs() []Ref {
@@ -130,7 +134,7 @@ func (t *Translator) Needs() []Ref {
 	return needs
 }
 
-// Uses reports whether a change to a Secret or ConfigMap must be passed on.
+// Uses reports whether a change to a Secret, ConfigMap or Pod must be passed on.
 func (t *Translator) Uses(ref Ref) bool {
 	return isBundle(ref) && (t.bundles[ref] != nil || t.graph.isRead(ref))
 }

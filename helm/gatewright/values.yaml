@@ -60,12 +60,35 @@ gatewayClass:
     # Empty means the release's namespace.
     namespace: ""
 
+# Objects for the Prometheus Operator, whose CRDs must be installed.
+monitoring:
+  serviceMonitor:
+    enabled: false
+    # Such as 30s; the alerts need 2m or less. Empty leaves it to Prometheus.
+    interval: ""
+  # Alerts on a stuck pull, a fight and failing reconciles. Needs the ServiceMonitor.
+  prometheusRule:
+    enabled: false
+  # Labels of both, for a Prometheus that selects by label.
+  labels: {}
+
 pullSecretCopies:
   # Copies the pull secrets that these values name from the release's namespace
   # into the matching namespaces that hold a Gateway. A copy shows the credential
   # to that namespace's owners. Null copies nowhere, and {} everywhere.
   namespaceSelector: null
   #   matchLabels: {registry-access: "true"}
+
+# For the consul data plane, besides the Consul chart's keys under "global".
+consul:
+  # A Secret in the release's namespace with the controller's ACL token, in
+  # place of global.acls.bootstrapToken. docs/consul.md lists the rights it needs.
+  token:
+    secretName: ""
+    # Empty means "token".
+    secretKey: ""
+  # The release in global.imageConsulDataplane, such as "1.9.0", if its tag does not tell.
+  dataplaneVersion: ""
 
 # Consul servers outside this release, for the consul data plane.
 externalServers:

@@ -14,7 +14,9 @@ global:
   tls:
     enabled: true
     caCert: {secretName: own-ca, secretKey: ca.pem}
-  acls: {manageSystemACLs: true}
+  acls:
+    manageSystemACLs: true
+    bootstrapToken: {secretName: boot, secretKey: id}
   metrics: {enableGatewayMetrics: false}
   dualStack: {enabled: true}
   enableConsulNamespaces: true
@@ -45,6 +47,9 @@ gatewayClass:
   create: true
   name: mesh
   parametersRef: {name: shared, namespace: team-a}
+consul:
+  token: {secretName: own-token, secretKey: secret}
+  dataplaneVersion: 1.9.1
 externalServers:
   enabled: true
   hosts: [consul.example, spare.example]

@@ -28,7 +28,10 @@ func TestTheChartGrantsWhatTheControllerNeedsAndNoMore(t *testing.T) {
 			"two other namespaces": {Values: "controller: {watchNamespaces: [team-a, team-b]}"},
 			"with copies": {Values: "controller: {watchNamespaces: [team-a]}\npullSecretCopies: {namespaceSelector: {}}\n" +
 				"global: {imagePullSecrets: [a, {name: b}, null]}\ngateway: {imagePullSecrets: [b, c]}"},
-			"its own, and one twice": {Values: "controller: {watchNamespaces: [team-a, mesh, team-a]}"},
+			"with Consul": {Values: "controller: {watchNamespaces: [team-a]}\n" +
+				"global: {imageK8S: a, imageConsulDataplane: b, tls: {enabled: true}, acls: {manageSystemACLs: true}}"},
+			"with another mesh's keys": {Values: "controller: {watchNamespaces: [team-a]}\nglobal: {tls: {enabled: true}, acls: {manageSystemACLs: true}}"},
+			"its own, and one twice":   {Values: "controller: {watchNamespaces: [team-a, mesh, team-a]}"},
 		} {
 			t.Run(name, func(t *testing.T) {
 				objects := charttest.Render(t, helm, options)
@@ -38,6 +41,9 @@ func TestTheChartGrantsWhatTheControllerNeedsAndNoMore(t *testing.T) {
 				needs := controller.Permissions(running)
 				if name == "with copies" {
 					needs = append(needs, controller.CopyPermissions(running, "a", "b", "c")...)
+				}
+				if name == "with Consul" {
+					needs = append(needs, controller.ConsulPermissions(running, "mesh-consul-ca-cert", "mesh-consul-bootstrap-acl-token")...)
 				}
 				grants := granted(t, objects, rbacv1.Subject{Kind: "ServiceAccount", Namespace: deployment.Namespace, Name: pod.ServiceAccountName})
 				for _, p := range beyond(needs, grants) {

@@ -4,8 +4,8 @@ package feed
 
 import (
 	"context"
+	"maps"
 	"net/http"
-	"reflect"
 	"sync"
 	"time"
 
@@ -35,11 +35,19 @@ type Options struct {
 
 	// Classes gives the classes whose Gateways are translated, when it is first
 	// needed and after each call of ClassesChanged.
-	Classes func(context.Context) map[string]*gateways.Support
+	Classes func(context.Context) map[string]Class
 	// Publish gets each change to the Gateways, from one goroutine. It must not block.
 	Publish func(map[types.NamespacedName]*translate.Gateway)
 	// SecretChanged hears of any Secret, used or not. It must not block.
 	SecretChanged func(context.Context, types.NamespacedName)
+}
+
+// Class is what a class's data plane can serve.
+type Class struct {
+	// Support is nil if the class's Gateways are not translated.
+	Support *gateways.Support
+	// Mesh is nil if the data plane serves the whole routing model.
+	Mesh translate.Mesh
 }
 
 // Feed is the one writer of a translate.Translator.
@@ -56,9 +64,11 @@ type Feed struct {
 
 	// The rest belongs to Run.
 	translator *translate.Translator
-	classes    map[string]*gateways.Support
+	classes    map[string]Class
 	// read are the Secrets and ConfigMaps that the translator was given; stale, those to read again.
 	read, stale map[translate.Ref]struct{}
+	// failed could not be read. They wait for their retry or a change, so that they delay no other batch.
+	failed map[translate.Ref]struct{}
 }
 
 // New sends no request.
@@ -71,6 +81,7 @@ func New(config *rest.Config, httpClient *http.Client, options Options) (*Feed, 
 		translator: translate.New(translate.Options{ControllerName: options.ControllerName}),
 		read:       map[translate.Ref]struct{}{},
 		stale:      map[translate.Ref]struct{}{},
+		failed:     map[translate.Ref]struct{}{},
 	}
 	f.ClassesChanged()
 	var err error
@@ -104,6 +115,11 @@ func (f *Feed) SetGateway(key types.NamespacedName, gateway *gatewayv1.Gateway) 
 	})
 }
 
+// SetRefusals passes on a mesh's verdicts on the routes of a Gateway.
+func (f *Feed) SetRefusals(gateway types.NamespacedName, refusals map[string]translate.Refusal) {
+	f.inbox.put(func(b *batch) { b.refusals[gateway] = refusals })
+}
+
 // ClassesChanged asks for a call of Options.Classes.
 func (f *Feed) ClassesChanged() { f.inbox.put(func(b *batch) { b.classes = true }) }
 
@@ -115,21 +131,28 @@ func (f *Feed) Run(ctx context.Context) {
 	f.startWatches(ctx)
 	defer f.running.Wait()
 	var again <-chan time.Time
-	started := time.Now()
+	var started time.Time
 	for synced := false; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-f.inbox.wake:
 		case <-again:
+			again = nil
+			maps.Copy(f.stale, f.failed)
 		}
 		batch, complete := f.inbox.take()
 		f.apply(ctx, batch)
 		if !complete {
 			continue
 		}
-		if f.fetch(ctx); len(f.stale) > 0 {
-			again = time.After(refetchAfter)
+		if started.IsZero() {
+			started = time.Now()
+		}
+		if f.fetch(ctx); len(f.failed) > 0 {
+			if again == nil {
+				again = time.After(refetchAfter)
+			}
 			// Proxies may be serving a certificate that we merely failed to read.
 			if !synced && time.Since(started) < f.options.Timeout {
 				continue
@@ -151,17 +174,20 @@ func (f *Feed) apply(ctx context.Context, b batch) {
 		for name := range f.classes {
 			if _, exists := classes[name]; !exists {
 				f.translator.ServeClass(name, nil)
+				f.translator.UseMesh(name, nil)
 			}
 		}
-		for name, support := range classes {
-			if !reflect.DeepEqual(support, f.classes[name]) {
-				f.translator.ServeClass(name, support)
-			}
+		for name, class := range classes {
+			f.translator.ServeClass(name, class.Support)
+			f.translator.UseMesh(name, class.Mesh)
 		}
 		f.classes = classes
 	}
 	for ref, object := range b.objects {
 		f.set(ref, object)
+	}
+	for gateway, refusals := range b.refusals {
+		f.translator.SetRefusals(gateway, refusals)
 	}
 	f.noteChanges(b)
 }

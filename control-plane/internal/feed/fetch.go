@@ -29,31 +29,32 @@ func (f *Feed) noteChanges(b batch) {
 		maps.Copy(f.stale, f.read)
 	}
 	for ref := range b.changed {
-		if _, read := f.read[ref]; read {
+		_, failed := f.failed[ref]
+		if _, read := f.read[ref]; read || failed {
 			f.stale[ref] = struct{}{}
 		}
 	}
 }
 
-// fetch gives the translator what it needs, and leaves in f.stale what could
+// fetch gives the translator what it needs, and leaves in f.failed what could
 // not be read. For those, the translator keeps the version that it has.
 func (f *Feed) fetch(ctx context.Context) {
-	failed := map[translate.Ref]struct{}{}
 	for {
 		for _, ref := range f.translator.Needs() {
-			f.stale[ref] = struct{}{}
+			if _, failed := f.failed[ref]; !failed {
+				f.stale[ref] = struct{}{}
+			}
 		}
 		maps.DeleteFunc(f.stale, func(ref translate.Ref, _ struct{}) bool {
+			delete(f.failed, ref)
 			if !f.translator.Uses(ref) {
 				delete(f.read, ref)
 				return true
 			}
-			_, tried := failed[ref]
-			return tried
+			return false
 		})
 		refs := slices.Collect(maps.Keys(f.stale))
 		if len(refs) == 0 {
-			f.stale = failed
 			return
 		}
 		clear(f.stale)
@@ -67,11 +68,14 @@ func (f *Feed) fetch(ctx context.Context) {
 		_ = group.Wait() // Each has its own error.
 		for i, ref := range refs {
 			if errs[i] != nil {
-				failed[ref] = struct{}{}
+				f.failed[ref] = struct{}{}
 				logr.FromContextOrDiscard(ctx).Error(errs[i], "could not read what a Gateway refers to; trying again", "object", ref)
 				continue
 			}
-			f.read[ref] = struct{}{}
+			// Pods come and go without a notice that would take them out again.
+			if ref.Kind != pods.name {
+				f.read[ref] = struct{}{}
+			}
 			f.set(ref, objects[i])
 		}
 	}
@@ -89,8 +93,13 @@ func (f *Feed) get(ctx context.Context, ref translate.Ref) (gateways.Object, err
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	kind := fetched[ref.Kind]
+	if ref.Kind == pods.name {
+		kind = pods
+	}
 	object := kind.empty()
-	transient := func(err error) bool { return ctx.Err() == nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) }
+	transient := func(err error) bool {
+		return ctx.Err() == nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err)
+	}
 	err := retry.OnError(wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Steps: 4}, transient, func() error {
 		return f.core[""].Get().Namespace(ref.Namespace).Resource(kind.resource.Resource).Name(ref.Name).Do(ctx).Into(object)
 	})
@@ -98,6 +107,8 @@ func (f *Feed) get(ctx context.Context, ref translate.Ref) (gateways.Object, err
 		return nil, nil
 	}
 	object.SetManagedFields(nil)
-	object.SetAnnotations(nil)
+	if ref.Kind != pods.name {
+		object.SetAnnotations(nil)
+	}
 	return object, err
 }

@@ -3,6 +3,8 @@ package feed
 import (
 	"sync"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/gatewright/gatewright/control-plane/translate"
 	"github.com/gatewright/gatewright/gateways"
 )
@@ -15,6 +17,8 @@ type batch struct {
 	changed map[translate.Ref]struct{}
 	reset   bool
 	classes bool
+	// refusals are by Gateway.
+	refusals map[types.NamespacedName]map[string]translate.Refusal
 }
 
 // inbox lets the watches run on while a batch is translated. A later version
@@ -28,7 +32,10 @@ type inbox struct {
 }
 
 func newBatch() batch {
-	return batch{objects: map[translate.Ref]gateways.Object{}, changed: map[translate.Ref]struct{}{}}
+	return batch{
+		objects: map[translate.Ref]gateways.Object{}, changed: map[translate.Ref]struct{}{},
+		refusals: map[types.NamespacedName]map[string]translate.Refusal{},
+	}
 }
 
 func (i *inbox) put(change func(*batch)) {

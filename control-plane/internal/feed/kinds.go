@@ -52,6 +52,8 @@ var (
 		"Secret":    {"Secret", corev1.SchemeGroupVersion.WithResource("secrets"), empty[corev1.Secret]},
 		"ConfigMap": {"ConfigMap", corev1.SchemeGroupVersion.WithResource("configmaps"), empty[corev1.ConfigMap]},
 	}
+	// pods are fetched too, but not watched: a change of pods shows in their EndpointSlice.
+	pods = coreKind{"Pod", corev1.SchemeGroupVersion.WithResource("pods"), empty[corev1.Pod]}
 	crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 )
 

@@ -27,6 +27,18 @@ too, but only after Helm has reported success.
 {{- end }}
 {{- end }}
 
+{{- /* A forgotten value would widen the selector, even to every namespace. */}}
+{{- with (.Values.pullSecretCopies).namespaceSelector }}
+{{- range $key, $value := .matchLabels }}
+{{- if kindIs "invalid" $value }}
+{{- fail (printf "pullSecretCopies.namespaceSelector: label %s has no value; give it one" $key) }}
+{{- end }}
+{{- end }}
+{{- if not (or .matchLabels .matchExpressions) }}
+{{- fail "pullSecretCopies.namespaceSelector: it names no label; name one, or write {} to select every namespace" }}
+{{- end }}
+{{- end }}
+
 {{- if and (.Values.externalServers).enabled (not (first (.Values.externalServers.hosts | default list))) }}
 {{- fail "externalServers.hosts: name a Consul server, or turn externalServers.enabled off" }}
 {{- end }}

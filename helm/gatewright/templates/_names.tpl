@@ -41,12 +41,24 @@ Release.streamAddress is its twin in Go.
 {{- if ne (toJson (.Values.gatewayClass).create) "false" }}true{{ end }}
 {{- end }}
 
+{{- define "gatewright.consulPrefix" -}}
+{{ (.Values.global).name | default (printf "%s-consul" .Release.Name) | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{/* The Secret with the controller's ACL token, or nothing. Values.ConsulTokenSecret is its twin in Go. */}}
+{{- define "gatewright.consulTokenSecret" -}}
+{{- $global := .Values.global | default dict }}
+{{- $own := ((.Values.consul).token).secretName }}
+{{- if and $global.imageConsulDataplane (or $own ($global.acls).manageSystemACLs) }}
+{{- $own | default (($global.acls).bootstrapToken).secretName | default (printf "%s-bootstrap-acl-token" (include "gatewright.consulPrefix" .)) }}
+{{- end }}
+{{- end }}
+
 {{/* The Consul CA's Secret, or nothing. Values.ConsulCASecret is its twin in Go. */}}
 {{- define "gatewright.consulCASecret" -}}
 {{- $global := .Values.global | default dict }}
 {{- $systemRoots := and (.Values.externalServers).enabled (.Values.externalServers).useSystemRoots }}
 {{- if and $global.imageConsulDataplane ($global.tls).enabled (not $systemRoots) }}
-{{- $prefix := $global.name | default (printf "%s-consul" .Release.Name) | trunc 63 | trimSuffix "-" }}
-{{- ($global.tls.caCert).secretName | default (printf "%s-ca-cert" $prefix) }}
+{{- ($global.tls.caCert).secretName | default (printf "%s-ca-cert" (include "gatewright.consulPrefix" .)) }}
 {{- end }}
 {{- end }}

@@ -100,6 +100,16 @@ metadata:
   resources: [secrets]
   verbs: {{ . }}
 {{- end }}
+{{- if (.Values.global).imageConsulDataplane }}
+# A Consul gateway reads its certificates from a Secret of its own.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create, patch, delete]
+# One pod of each backend tells its name in Consul.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get]
+{{- end }}
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]
@@ -114,10 +124,11 @@ metadata:
   resources: [configmaps]
   resourceNames: [{{ include "gatewright.valuesName" . | quote }}]
   verbs: [list, watch]
-{{- with include "gatewright.consulCASecret" . }}
+{{- with list (include "gatewright.consulCASecret" .) (include "gatewright.consulTokenSecret" .) | compact | uniq }}
+# To reach Consul.
 - apiGroups: [""]
   resources: [secrets]
-  resourceNames: [{{ quote . }}]
+  resourceNames: {{ toJson . }}
   verbs: [get]
 {{- end }}
 {{- with include "gatewright.copiedSecrets" . }}

@@ -11,8 +11,11 @@
 {{- with ($all.tls).caCert }}
 {{- $_ := set $global.tls "caCert" (pick . "secretName" "secretKey") }}
 {{- end }}
+{{- with ($all.acls).bootstrapToken }}
+{{- $_ := set $global.acls "bootstrapToken" (pick . "secretName" "secretKey") }}
+{{- end }}
 
-{{- $values := pick .Values "gateway" "externalServers" "pullSecretCopies" }}
+{{- $values := pick .Values "gateway" "consul" "externalServers" "pullSecretCopies" }}
 {{- $_ := set $values "global" $global }}
 {{- $_ := set $values "image" (dict "repository" (.Values.image).repository "tag" (include "gatewright.tag" .) "digest" (.Values.image).digest) }}
 {{- $_ := set $values "release" (dict "name" .Release.Name "namespace" .Release.Namespace) -}}

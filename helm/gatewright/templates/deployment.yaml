@@ -20,7 +20,12 @@ spec:
       labels:
         {{- include "gatewright.labels" . | nindent 8 }}
       {{- /* No checksum of the ConfigMap: the controller watches it. */}}
-      {{- with $controller.podAnnotations }}
+      {{- $annotations := $controller.podAnnotations | default dict | deepCopy }}
+      {{- if and $global.imageConsulDataplane (not (hasKey $annotations "consul.hashicorp.com/connect-inject")) }}
+      {{- /* A sidecar would stand between the controller and its probes, the proxies and Consul. */}}
+      {{- $_ := set $annotations "consul.hashicorp.com/connect-inject" "false" }}
+      {{- end }}
+      {{- with $annotations }}
       annotations:
         {{- include "gatewright.strings" . | nindent 8 }}
       {{- end }}

@@ -1,0 +1,145 @@
+package translate
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gatewright/gatewright/control-plane/internal/conditions"
+	"github.com/gatewright/gatewright/data-plane/routing"
+)
+
+// Mesh is a data plane that serves only a part of the routing model, and finds
+// backends by their names in a service mesh. In its Gateways' Configs a Backend
+// has that name, and no endpoints. They take no ListenerSet and present no
+// client certificate. An implementation must be comparable.
+type Mesh interface {
+	// Kinds are the kinds of route that it serves.
+	Kinds() []gatewayv1.Kind
+	// The Check methods say what it cannot express, and the mend.
+	CheckListener(*routing.Listener) error
+	CheckRoute(*routing.Route) error
+	CheckBackend(*routing.Backend) error
+	// ServiceName is the mesh's name for a Service, given the metadata of one of
+	// its ready pods. The error ends a sentence that starts with the Service.
+	ServiceName(service, pod metav1.ObjectMeta) (string, error)
+	// ReasonPrefix starts the reason of each of its Refusals, and no other.
+	ReasonPrefix() string
+}
+
+// Refusal is a mesh's own verdict on a route that it was given.
+type Refusal struct{ Reason, Message string }
+
+// UseMesh says that a class's data plane is a mesh, or with nil that it is not.
+func (t *Translator) UseMesh(class string, mesh Mesh) {
+	if t.meshes[class] == mesh {
+		return
+	}
+	if store(&t.meshes, class, mesh); mesh == nil {
+		delete(t.meshes, class)
+	}
+	t.graph.changed(Ref{Kind: kindGatewayClass, Name: class})
+}
+
+// SetRefusals gives all that a mesh refuses of a Gateway's routes, by their keys
+// in its Config. Nil means that the mesh has not been heard, as at first: each
+// route then keeps the refusal in its status, so that a restart changes none.
+func (t *Translator) SetRefusals(gateway types.NamespacedName, refusals map[string]Refusal) {
+	g := t.gateways[Ref{kindGateway, gateway.Namespace, gateway.Name}]
+	if g == nil || reflect.DeepEqual(g.refusals, refusals) {
+		return
+	}
+	g.refusals = refusals
+	for _, model := range g.config.routes.entries {
+		t.unchecked.add(Ref{string(model.Kind), model.Namespace, model.Name})
+	}
+}
+
+// withRefusals gives a route's entries with the meshes' verdicts in them.
+func (t *Translator) withRefusals(r *route) []entry {
+	entries := slices.Clone(r.entries)
+	for i, e := range entries {
+		p := t.parents[parentOf(r.ref, e.ref)]
+		if p == nil || p.mesh == nil || !meta.IsStatusConditionTrue(e.conditions, string(gatewayv1.RouteConditionAccepted)) {
+			continue
+		}
+		refusal, refused := p.gateway.refusals[r.key()]
+		if p.gateway.refusals == nil {
+			refusal, refused = t.reportedRefusal(r, e.ref, p.mesh)
+		}
+		if refused {
+			// Accepted comes first, and PartiallyInvalid may not stand beside its failure.
+			entries[i].conditions = []metav1.Condition{conditions.Fails(gatewayv1.RouteConditionAccepted, refusal.Reason, refusal.Message), e.conditions[1]}
+		}
+	}
+	return entries
+}
+
+func (t *Translator) reportedRefusal(r *route, parent gatewayv1.ParentReference, mesh Mesh) (Refusal, bool) {
+	for _, status := range viewOf(r.object).status.Parents {
+		accepted := meta.FindStatusCondition(status.Conditions, string(gatewayv1.RouteConditionAccepted))
+		if accepted != nil && status.ControllerName == t.options.ControllerName && reflect.DeepEqual(status.ParentRef, parent) {
+			return Refusal{accepted.Reason, accepted.Message},
+				accepted.ObservedGeneration == r.object.GetGeneration() && strings.HasPrefix(accepted.Reason, mesh.ReasonPrefix())
+		}
+	}
+	return Refusal{}, false
+}
+
+// checkInMesh refuses a route whole: served in part, it would pass requests on without a filter that it asks for.
+func (t *Translator) checkInMesh(mesh Mesh, route Ref, set *ruleSet) *fault {
+	err := mesh.CheckRoute(&routing.Route{Kind: routing.RouteKind(route.Kind), Namespace: route.Namespace, Name: route.Name, Rules: set.rules})
+	if err != nil {
+		return faultf(gatewayv1.RouteReasonUnsupportedValue, "%s", conditions.Sentence(err))
+	}
+	// TLS and HTTP/2 to a backend play no part in a stream of bytes.
+	if route.Kind == kindTCPRoute {
+		return nil
+	}
+	for _, key := range set.backends {
+		if err := mesh.CheckBackend(t.backendModel(key)); err != nil {
+			return faultf(gatewayv1.RouteReasonUnsupportedValue, "%s: %v", key.service, err)
+		}
+	}
+	return nil
+}
+
+// nameInMesh asks one ready pod, so that no other is read or kept.
+func (t *Translator) nameInMesh(mesh Mesh, ref Ref, s *service) (string, *fault) {
+	key := ref.as(slicesOfService)
+	t.graph.read(key)
+	var name string
+	for slice := range t.slicesOf[key] {
+		if pod := t.slices[slice].pod; pod != "" && (name == "" || pod < name) {
+			name = pod
+		}
+	}
+	if name != "" {
+		// A slice names a deleted pod for a moment. The last one read then stands in for it.
+		if b := t.readBundle(Ref{kindPod, ref.Namespace, name}); b.pod != nil {
+			store(&t.samples, ref, b.pod)
+		}
+	}
+	if name == "" || t.samples[ref] == nil {
+		return "", faultf(gatewayv1.RouteReasonBackendNotFound, "%s has no ready pod, from which to learn its name in the mesh; start one", ref)
+	}
+	inMesh, err := mesh.ServiceName(metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, Labels: s.labels}, *t.samples[ref])
+	if err != nil {
+		return "", faultf(gatewayv1.RouteReasonBackendNotFound, "%s %v", ref, err)
+	}
+	return inMesh, nil
+}
+
+// podOf gives the pod behind an endpoint, or nothing.
+func podOf(target *corev1.ObjectReference, namespace string) string {
+	if target == nil || target.Kind != kindPod || target.Namespace != "" && target.Namespace != namespace {
+		return ""
+	}
+	return target.Name
+}
