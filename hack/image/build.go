@@ -104,10 +104,7 @@ func archive(programs []program) ([]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("reading the program for %s: %w", p.target, err)
 		}
-		if err := writer.WriteHeader(&tar.Header{Name: p.target[1:], Mode: 0o555, Size: int64(len(content))}); err != nil {
-			return nil, err
-		}
-		if _, err := writer.Write(content); err != nil {
+		if err := addFile(writer, p.target[1:], 0o555, content); err != nil {
 			return nil, err
 		}
 	}

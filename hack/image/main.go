@@ -1,9 +1,11 @@
 // Command image packs static programs into a container image, and pushes one, without Docker.
 //
 //	image build -o FILE -tag REF [-arch ARCH] [-user UID:GID] [-env K=V] [-label K=V] PATH=PROGRAM...
+//	image index -o FILE -tag REF IMAGE...
 //	image push FILE REF...
 //
-// The first PATH is the entrypoint. Push takes its credentials from Docker's configuration.
+// The first PATH is the entrypoint. Index joins images of different architectures.
+// Push takes either kind of file, and its credentials from Docker's configuration.
 package main
 
 import (
@@ -25,11 +27,13 @@ func run(args []string) error {
 	switch {
 	case len(args) > 0 && args[0] == "build":
 		return build(args[1:])
+	case len(args) > 0 && args[0] == "index":
+		return index(args[1:])
 	case len(args) > 2 && args[0] == "push":
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 		defer stop()
 		return push(ctx, os.Stdout, args[1], args[2:])
 	default:
-		return errors.New("usage: image build -o FILE -tag REF PATH=PROGRAM... | image push FILE REF")
+		return errors.New("usage: image build -o FILE -tag REF PATH=PROGRAM... | image index -o FILE -tag REF IMAGE... | image push FILE REF")
 	}
 }

@@ -6,17 +6,22 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
 )
 
 // push uploads the archive under each name, and prints each name with its digest.
 func push(ctx context.Context, out io.Writer, file string, refs []string) error {
-	image, err := tarball.ImageFromPath(file, nil)
+	scratch, err := os.MkdirTemp("", "image")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch) //nolint:errcheck // It is only a copy.
+	image, err := load(file, scratch)
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", file, err)
 	}
@@ -30,7 +35,7 @@ func push(ctx context.Context, out io.Writer, file string, refs []string) error 
 		if err != nil {
 			return fmt.Errorf("%q: write the name in full, as host/repository:tag: %w", ref, err)
 		}
-		err = remote.Write(tag, image, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+		err = remote.Push(tag, image, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain))
 		if refused(err) {
 			return fmt.Errorf("pushing %s: %w; run `docker login %s` as a user who may push there", ref, err, tag.RegistryStr())
 		}
