@@ -40,10 +40,12 @@ func TestControllerStartsWhileRequestsFail(t *testing.T) {
 	eachSeed(t, func(w *world) {
 		controller, lottery := w.begin(noElection), w.newLottery(0.1)
 		controller.gate.inject(lottery.fault)
+		// A start may fail, but not every one.
+		controller.mayGiveUp.Store(true)
 		controller.kill()
 		w.play(w.scenario()[:1])
 		w.settle()
-		w.Logf("failed: %v", lottery.tally())
+		w.Logf("failed: %v; the controller gave up %d times", lottery.tally(), controller.giveUp.Load())
 	})
 }
 

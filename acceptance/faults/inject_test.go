@@ -55,7 +55,7 @@ func afterWrite(k int, strike func()) fault {
 	return afterWrites(func() (gap int) { gap, k = k, -1; return gap }, strike)
 }
 
-// failures are the ways in which a request fails. Reads meet only the first readFailures.
+// failures are the ways in which a request fails. Reads and reviews meet only the first readFailures.
 var failures = []failure{
 	{name: "429", code: http.StatusTooManyRequests, reason: metav1.StatusReasonTooManyRequests},
 	{name: "500", code: http.StatusInternalServerError, reason: metav1.StatusReasonInternalError},
@@ -137,9 +137,8 @@ func (l *lottery) draw(r *http.Request) (f failure, drawn bool) {
 	}
 	l.streaks[key]++
 	if !isWrite(r) {
-		f = failures[l.random.IntN(readFailures)]
-		l.dealt["others"]++
-		return f, true
+		l.dealt["reads"]++
+		return failures[l.random.IntN(readFailures)], true
 	}
 	if len(l.deck) == 0 {
 		if l.deck = slices.Clone(failures); *stall {

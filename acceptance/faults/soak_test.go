@@ -13,7 +13,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const mebibyte = 1 << 20
+const (
+	mebibyte = 1 << 20
+	// minRounds gives each quarter a median, however slow the machine.
+	minRounds = 12
+)
 
 // gauges must stay flat: each may grow by a share of itself, plus some slack in its unit.
 var gauges = []struct {
@@ -35,7 +39,7 @@ func TestSoakLeavesGoroutinesAndMemoryFlat(t *testing.T) {
 		programs := map[string]string{"controller": controller.metrics, "proxy": w.kubelet.podOf(w.steady.uid).admin()}
 		readings := map[string][]metrics{}
 		rounds := 0
-		for start := time.Now(); time.Since(start) < *soak; rounds++ {
+		for start := time.Now(); time.Since(start) < *soak || rounds < minRounds; rounds++ {
 			w.churn()
 			// Every round ends in the same state, so its readings compare.
 			for program, address := range programs {
@@ -45,7 +49,6 @@ func TestSoakLeavesGoroutinesAndMemoryFlat(t *testing.T) {
 			}
 		}
 		w.settle()
-		require.GreaterOrEqual(w, rounds, 8, "too few rounds to judge; soak for longer")
 		w.Logf("%d rounds; the median of each quarter, of which the first warms up:", rounds)
 		for _, program := range []string{"controller", "proxy"} {
 			for _, gauge := range gauges {
