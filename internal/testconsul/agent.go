@@ -74,7 +74,7 @@ func startAgent(t testing.TB, options Options) *agent {
 	log, err := os.Create(logPath)
 	tc.Must(t, err)
 	command := exec.CommandContext(t.Context(), program, "agent", "-dev", "-hcl", config)
-	command.Stdout, command.Stderr = log, log
+	command.Stdout, command.Stderr, command.SysProcAttr = log, log, endWithParent()
 	tc.Must(t, command.Start())
 	t.Cleanup(func() {
 		_ = command.Wait() // The end of the test's context has killed it.

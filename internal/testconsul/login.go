@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/consul/api"
@@ -26,7 +27,7 @@ const AuthMethod = "consul-k8s-component-auth-method"
 func (s *Server) Login(namespace, serviceAccount string) (string, error) {
 	token, _, err := s.Client.ACL().Login(&api.ACLLoginParams{
 		AuthMethod:  AuthMethod,
-		BearerToken: "system:serviceaccount:" + namespace + ":" + serviceAccount,
+		BearerToken: jwt("system:serviceaccount:" + namespace + ":" + serviceAccount),
 	}, nil)
 	if err != nil {
 		return "", err
@@ -34,7 +35,7 @@ func (s *Server) Login(namespace, serviceAccount string) (string, error) {
 	return token.SecretID, nil
 }
 
-// addAuthMethod has Consul ask a stand-in for the API server, which takes a bearer token for its user's name.
+// addAuthMethod has Consul ask a stand-in for the API server, which believes every token.
 func (s *Server) addAuthMethod(t testing.TB) {
 	t.Helper()
 	mux := http.NewServeMux()
@@ -47,12 +48,10 @@ func (s *Server) addAuthMethod(t testing.TB) {
 	kubernetes := httptest.NewTLSServer(mux)
 	t.Cleanup(kubernetes.Close)
 
-	// Consul checks only that its own credential has the form of a JWT.
-	encode := base64.RawURLEncoding.EncodeToString
 	method := &api.ACLAuthMethod{Name: AuthMethod, Type: "kubernetes", Config: (&api.KubernetesAuthMethodConfig{
 		Host:              kubernetes.URL,
 		CACert:            string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: kubernetes.Certificate().Raw})),
-		ServiceAccountJWT: encode([]byte(`{"alg":"RS256"}`)) + "." + encode([]byte("{}")) + "." + encode([]byte("unsigned")),
+		ServiceAccountJWT: jwt("consul"),
 	}).RenderToConfig()}
 	// An old agent starts in its legacy ACL mode.
 	tc.Eventually(t, func() error {
@@ -60,6 +59,13 @@ func (s *Server) addAuthMethod(t testing.TB) {
 		return err
 	})
 }
+
+// jwt has the user's name in place of a signature. Consul checks only the form.
+func jwt(user string) string {
+	return jwtClaims + base64.RawURLEncoding.EncodeToString([]byte(user))
+}
+
+var jwtClaims = base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"RS256"}`)) + "." + base64.RawURLEncoding.EncodeToString([]byte("{}")) + "."
 
 func reviewToken(w http.ResponseWriter, r *http.Request) {
 	var review authenticationv1.TokenReview
@@ -71,7 +77,8 @@ func reviewToken(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	review.Status.Authenticated, review.Status.User.Username = true, review.Spec.Token
+	user, err := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(review.Spec.Token, jwtClaims))
+	review.Status.Authenticated, review.Status.User.Username = err == nil, string(user)
 	answer(w, review)
 }
 

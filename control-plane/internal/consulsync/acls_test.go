@@ -63,7 +63,7 @@ func (m *mesh) grant() (g grant) {
 	for _, role := range list(m.t, m.Client.ACL().RoleList) {
 		g.Names, g.Links = append(g.Names, role.Name), g.Links+len(role.Policies)+len(role.ServiceIdentities)
 		for _, link := range role.Policies {
-			if policy, _, err := m.Client.ACL().PolicyRead(link.ID, nil); err == nil {
+			if policy, _, err := m.Client.ACL().PolicyRead(link.ID, nil); err == nil && policy != nil {
 				g.Names, g.Rules = append(g.Names, policy.Name), append(g.Rules, policy.Rules)
 			}
 		}
@@ -150,6 +150,7 @@ func TestEveryRightOfTheTokenIsNeeded(t *testing.T) {
 	m := newMesh(t, testconsul.Options{ACLs: true})
 	for rule := range strings.Lines(consulsync.TokenRules) {
 		gateway := edge(rule[:3])
+		gateway.Pods[0].Node = rule[:3]
 		m.connection.Token = m.Token(t, strings.Replace(consulsync.TokenRules, rule, strings.Replace(rule, "write", "read", 1), 1))
 		s := m.start("us", gateway)
 		s.waitFault(gateway.Key, consulsync.Denied, "may not")

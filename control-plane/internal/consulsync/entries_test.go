@@ -109,6 +109,7 @@ func TestConsulsVerdictOnAGatewayReachesItsListeners(t *testing.T) {
 		played := r.URL.Path == "/v1/config/"+api.APIGateway && !r.URL.Query().Has("wait")
 		return played && json.NewEncoder(w).Encode([]api.ConfigEntry{entry}) == nil
 	})
+	m.SetProtocol(t, "any-change", "http")
 	status := s.waitFault(gateway.Key, consulsync.NotAccepted, "InvalidCertificates")
 	if len(status.Listeners) != 1 || !is(status.Listeners["tcp"], consulsync.NotAccepted, "RouteConflict") {
 		t.Errorf("the listeners' faults are %v", status.Listeners)
