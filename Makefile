@@ -10,20 +10,24 @@ export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath -buildvcs=false)
 
 # The first program is the image's entrypoint.
 PROGRAMS := ./control-plane/cmd/gatewright ./data-plane/cmd/gatewright-proxy
-MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod acceptance/*/go.mod hack/*/go.mod))
+MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod acceptance/*/go.mod examples/*/go.mod hack/*/go.mod))
 SCRIPTS = $(shell grep -rlE '^\#!/usr/bin/env bash|^\# shellcheck shell' .ci hack acceptance)
 
 VERSION ?= $(shell sed -n 's/^appVersion: *"\{0,1\}\([^" ]*\).*/\1/p' helm/gatewright/Chart.yaml)
 ARCH ?= $(shell go env GOARCH)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+IMAGE_FILE := dist/image.tar
 RACE ?= -race
+SOAK ?= 10m
 RUN ?= .
 LDFLAGS = -s -w -X main.version=$(VERSION)
 
 # Runs a check in every module, and fails only after the last, so that one run shows every finding.
 each_module = status=0; for module in $(MODULES); do echo "==> $(1) $$module"; (cd $$module && $(2)) || status=1; done; exit $$status
 
-.PHONY: help build image push generate lint test acceptance conformance bench demo clean
-.PHONY: lint-go lint-modules lint-generated lint-charts lint-scripts image-tool mesh-chart cluster-files suite conformance-suite
+.PHONY: help build image push dist check-dist generate tidy lint test acceptance faults soak conformance bench demo clean
+.PHONY: lint-go lint-modules lint-generated lint-charts lint-scripts lint-workflows lint-api
+.PHONY: command image-tool mesh-chart cluster-files upgrade-files suite conformance-suite
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -35,31 +39,47 @@ build: ## Build the programs into bin/
 image: image-tool ## Build dist/image.tar, without Docker (ARCH=arm64 for another architecture)
 	@echo "==> building gatewright/gatewright:$(VERSION) for linux/$(ARCH); a first build takes some minutes"
 	@GOOS=linux GOARCH=$(ARCH) go build -ldflags '$(LDFLAGS)' -o dist/linux-$(ARCH)/ $(PROGRAMS)
-	@dist/tools/image build -o dist/image.tar -tag gatewright/gatewright:$(VERSION) -arch $(ARCH) \
+	@dist/tools/image build -o $(IMAGE_FILE) -tag gatewright/gatewright:$(VERSION) -arch $(ARCH) \
 		-label org.opencontainers.image.title=gatewright \
 		-label org.opencontainers.image.version=$(VERSION) \
 		-label org.opencontainers.image.licenses=Apache-2.0 \
 		$(foreach name,$(notdir $(PROGRAMS)),/$(name)=dist/linux-$(ARCH)/$(name))
 
-push: ## Push the image with your Docker credentials (IMAGE=host/repository:tag)
+push: ## Push the image with your Docker credentials (IMAGE=host/repository:tag; DIST=1 for that of make dist)
 	$(if $(IMAGE),,$(error name the destination: make push IMAGE=host/repository:tag))
-	@$(MAKE) image
-	@dist/tools/image push dist/image.tar '$(IMAGE)'
+	@$(MAKE) $(if $(DIST),image-tool,image)
+	@dist/tools/image push $(if $(DIST),dist/release/gatewright-$(VERSION)-image.tar,$(IMAGE_FILE)) '$(IMAGE)'
+
+dist: ## Build the commands, the multi-architecture image, the chart and checksums into dist/release (PLATFORMS=linux/amd64)
+	@VERSION=$(VERSION) hack/dist dist/release $(PLATFORMS)
+
+check-dist: ## Try dist/release from outside the checkout, and go install from a git URL
+	@VERSION=$(VERSION) hack/check-dist
 
 generate: ## Regenerate the CRD, the values schema and the other generated files
 	@hack/generate
 
-lint: lint-scripts lint-charts lint-modules lint-generated lint-go ## Check code, charts, scripts and generated files
+tidy: ## Run go mod tidy in every module
+	@$(call each_module,go mod tidy,go mod tidy)
+
+lint: lint-scripts lint-workflows lint-charts lint-modules lint-generated lint-api lint-go ## Check code, charts, scripts, generated files and the Go API
 
 test: ## Run the unit, chart and API server tests (RACE= turns the race detector off)
 	@set -e; KUBEBUILDER_ASSETS=$$(hack/tool envtest); HELM3=$$(hack/tool helm3); HELM4=$$(hack/tool helm4); \
-	CONSUL_BIN=$${CONSUL_BIN:-$$(hack/tool consul)}; export CONSUL_BIN KUBEBUILDER_ASSETS HELM3 HELM4 CGO_ENABLED=$(if $(RACE),1,0); \
+	CONSUL_BIN=$${CONSUL_BIN:-$$(hack/tool consul)}; PROMTOOL=$$(hack/tool promtool); \
+	export CONSUL_BIN PROMTOOL KUBEBUILDER_ASSETS HELM3 HELM4 CGO_ENABLED=$(if $(RACE),1,0); \
 	for module in $(filter-out acceptance%,$(MODULES)); do \
 		echo "==> testing $$module $(RACE)"; go -C $$module test $(RACE) -timeout 20m ./...; \
 	done
 
-acceptance: cluster-files suite ## Run the acceptance suite on a new cluster (RUN=regexp, CLUSTER=kind|bare-node)
+acceptance: upgrade-files suite ## Run the acceptance suite on a new cluster (RUN=regexp, CLUSTER=kind|bare-node)
 	@cd acceptance && cluster/launch ../dist/acceptance.test -test.v -test.run '$(RUN)' -test.parallel 8 -test.timeout 20m
+
+faults: build ## Test the real programs through crashes and API faults (FAULTS='-seeds 10')
+	@acceptance/faults/run $(FAULTS)
+
+soak: build ## Churn Gateways, routes and connections, and check that memory stays flat (SOAK=1h)
+	@acceptance/faults/run -soak $(SOAK)
 
 conformance: cluster-files conformance-suite ## Run the Gateway API conformance suite on the bare node (CORE=1, TEST=name)
 	@CLUSTER=bare-node acceptance/cluster/launch acceptance/conformance/run -version '$(VERSION)' \
@@ -81,6 +101,14 @@ lint-go:
 
 lint-modules:
 	@$(call each_module,go mod tidy,go mod tidy -diff)
+	@hack/check-versions $(filter-out hack/%,$(MODULES))
+
+lint-api:
+	@hack/check-api
+
+lint-workflows:
+	@echo "==> actionlint"
+	@actionlint=$$(hack/tool actionlint) && shellcheck=$$(hack/tool shellcheck) && $$actionlint -shellcheck $$shellcheck .github/workflows/*
 
 lint-generated:
 	@hack/check-generated
@@ -94,6 +122,10 @@ lint-scripts:
 	@echo "==> shellcheck"
 	@shellcheck=$$(hack/tool shellcheck) && $$shellcheck -x $(SCRIPTS)
 
+command:
+	@echo "==> building gatewright $(VERSION) for $(OS)/$(ARCH)"
+	@GOOS=$(OS) GOARCH=$(ARCH) go build -ldflags '$(LDFLAGS)' -o dist/$(OS)-$(ARCH)/ $(firstword $(PROGRAMS))
+
 image-tool:
 	@go -C hack/image build -o $(CURDIR)/dist/tools/image .
 
@@ -106,6 +138,10 @@ mesh-chart:
 cluster-files: image mesh-chart
 	@echo "==> building the registry and the stand-in images"
 	@ARCH=$(ARCH) acceptance/cluster/build-files
+
+upgrade-files: cluster-files
+	@echo "==> building the baseline and a release, for the upgrade test"
+	@ARCH=$(ARCH) VERSION=$(VERSION) acceptance/cluster/build-versions
 
 suite:
 	@echo "==> compiling the acceptance suite"

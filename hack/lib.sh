@@ -4,6 +4,13 @@
 say() { echo "==> $*" >&2; }
 die() { echo "${0##*/}: $*" >&2; exit 1; }
 has() { command -v "$1" >/dev/null; }
+sha256() { if has sha256sum; then sha256sum "$@"; else shasum -a 256 "$@"; fi; }
+
+# make_scratch leaves in $scratch a folder that goes when the script ends.
+make_scratch() {
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+}
 
 # need PROGRAM=PACKAGE... installs the Debian package of each program that is missing.
 need() {

@@ -2,6 +2,7 @@ package harness
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -43,6 +44,13 @@ type Gatewright struct {
 	Controller   ControllerValues `json:"controller,omitzero"`
 	GatewayClass ClassValues      `json:"gatewayClass,omitzero"`
 	Gateway      Settings         `json:"gateway"`
+
+	PullSecretCopies CopyValues `json:"pullSecretCopies,omitzero"`
+}
+
+// CopyValues say which namespaces get copies of the pull secrets.
+type CopyValues struct {
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector"`
 }
 
 // ImageValues name the image of the controller and of the builtin data plane.
@@ -52,7 +60,8 @@ type ImageValues struct {
 
 // ControllerValues shape the controller's Deployment.
 type ControllerValues struct {
-	Replicas *int `json:"replicas"`
+	Replicas        *int     `json:"replicas"`
+	WatchNamespaces []string `json:"watchNamespaces,omitempty"`
 }
 
 // ClassValues shape the chart's GatewayClass.
@@ -69,6 +78,7 @@ type ConfigRef struct {
 // Settings are the chart's `gateway` values, and a GatewayConfig's spec.
 type Settings struct {
 	Dataplane        string                        `json:"dataplane,omitempty"`
+	Image            string                        `json:"image,omitempty"`
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 	Replicas         int32                         `json:"replicas,omitempty"`
 	Resources        corev1.ResourceRequirements   `json:"resources,omitzero"`

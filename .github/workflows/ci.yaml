@@ -1,0 +1,45 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+jobs:
+  make:
+    name: make ${{ matrix.targets }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        targets:
+          - lint
+          - test
+          - acceptance demo CLUSTER=kind
+          - dist check-dist PLATFORMS=linux/amd64
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          # The API check and the upgrade test build the commit in hack/baseline.
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+          cache-dependency-path: "**/go.sum"
+      # hack/tool takes ready-built tools from conda-forge when it finds micromamba.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      # For promtool, which comes from Ubuntu.
+      - if: matrix.targets == 'test'
+        run: sudo apt-get update
+      - run: make ${{ matrix.targets }}

@@ -1,0 +1,86 @@
+package acceptance
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/gatewright/gatewright/acceptance/harness"
+)
+
+// running is a site under traffic, and what it must keep through a change of version.
+type running struct {
+	site
+	traffic  harness.Traffic
+	children []types.UID
+}
+
+func childUIDs(s harness.State) []types.UID {
+	return []types.UID{s.ServiceAccount.UID, s.Deployment.UID, s.Service.UID}
+}
+
+func TestNoRequestFailsAndNoChildIsRecreatedInAnUpgradeFromTheBaselineAndARollback(t *testing.T) {
+	const login = "release-login"
+	baseline, current := cluster.Packaged(t, "baseline"), cluster.Packaged(t, "current")
+	cluster.StartAfresh(t)
+	mesh := cluster.MeshTeam(t)
+	mesh.Login(login)
+	t.Cleanup(func() {
+		assert.NoError(t, cluster.Delete(context.WithoutCancel(t.Context()), &corev1.Secret{ObjectMeta: mesh.Meta(login)}))
+	})
+	cluster.UpgradeTo(t, baseline, "--set", "image.repository="+harness.PackagedRepository, "--set", "global.imagePullSecrets={"+login+"}",
+		"--set", "gateway.service.type=ClusterIP", "--set", "global.extraLabels.from=values")
+	installed := cluster.Revision(t)
+
+	// One Gateway follows the chart's image. The other's class holds it on the baseline's.
+	a, b := cluster.NewTeam(t), cluster.NewTeam(t)
+	a.Config("own", harness.Settings{Replicas: 2, Resources: corev1.ResourceRequirements{
+		Requests: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("24Mi")},
+	}})
+	for _, team := range []*harness.Team{a, b} {
+		team.Login(login)
+		team.Backend("green")
+	}
+	follower := &running{site: newSite(t, a, harness.ChartClass, harness.WithConfig("own"))}
+	held := &running{site: newSite(t, b, b.Class(harness.Settings{Image: baseline.Image()}))}
+	for _, r := range []*running{follower, held} {
+		r.children = childUIDs(r.gateway.AwaitRollout(nil))
+		r.team.AwaitBackend("green")
+		r.traffic = r.startTraffic()
+	}
+
+	// Once the other controller's pod has gone, only this one can bring a proxy the new route.
+	check := func(chart harness.Packaged, backend string) {
+		require.Equal(t, chart.Image(), cluster.Controller(t).Spec.Containers[0].Image)
+		assert.Contains(t, cluster.ControllerLog(t), "version="+chart.Version)
+		for r, image := range map[*running]string{follower: chart.Image(), held: baseline.Image()} {
+			r.routeTo(backend)
+			r.traffic.Await("http", "pod "+backend+"-")
+			state := r.gateway.AwaitRollout(func(ct *assert.CollectT, s harness.State) {
+				assert.Equal(ct, image, s.Pods[0].Spec.Containers[0].Image)
+			})
+			assert.Equal(t, r.children, childUIDs(state), "a child was recreated")
+			assert.Equal(t, "values", state.Pods[0].Labels["from"], "the stored values were lost")
+			state.AssertSecrets(t, login)
+			if r == follower {
+				assert.Len(t, state.Pods, 2)
+				assert.Equal(t, "24Mi", state.Pods[0].Spec.Containers[0].Resources.Requests.Memory().String(), "the stored GatewayConfig was lost")
+			}
+			r.traffic.AssertUnbroken()
+		}
+	}
+
+	t.Log("the upgrade, with the values that Helm has stored")
+	cluster.ApplyCRDs(t, current)
+	cluster.UpgradeTo(t, current)
+	check(current, "green")
+
+	t.Log("the rollback, which leaves the newer CRD")
+	cluster.Rollback(t, installed)
+	check(baseline, "blue")
+}
