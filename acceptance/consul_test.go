@@ -25,6 +25,8 @@ func TestConsulValuesGiveAPodThatPullsBothStandInImages(t *testing.T) {
 		s.AssertRolledOut(ct)
 		// The values leave the Service a LoadBalancer, and the cluster has none to give.
 		s.AssertCondition(ct, "Programmed", false, "AddressNotAssigned")
+		// The stand-in is ready without being registered.
+		s.AssertCondition(ct, harness.Degraded, true, "ConsulUnreachable")
 	})
 	state.AssertSecrets(t, secret)
 	pod := state.Pods[0].Spec

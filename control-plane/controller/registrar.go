@@ -50,11 +50,20 @@ func (g *registrar) Start(ctx context.Context, q queue) error { return g.bell.St
 
 func (g *registrar) String() string { return "Consul" }
 
-// WaitForSync holds every Gateway until its first pass, so that only what belongs to none is swept.
+// WaitForSync takes a cancellation for a shutdown, which is no failure.
 func (g *registrar) WaitForSync(ctx context.Context) error {
-	if err := g.bell.WaitForSync(ctx); err != nil || ctx.Err() != nil {
-		return err
+	err := g.bell.WaitForSync(ctx)
+	if err == nil && ctx.Err() == nil {
+		err = g.begin(ctx)
 	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+// begin holds every Gateway until its first pass, so that only what belongs to none is swept.
+func (g *registrar) begin(ctx context.Context) error {
 	owner, err := g.owner(ctx)
 	if err != nil {
 		return err
