@@ -6,11 +6,12 @@ import (
 	"os"
 
 	"github.com/gatewright/gatewright/control-plane/internal/cli"
+	"github.com/gatewright/gatewright/internal/buildinfo"
 )
 
 // version is set by the linker.
-var version = "dev"
+var version string
 
 func main() {
-	os.Exit(cli.Run(context.Background(), version, os.Args, cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
+	os.Exit(cli.Run(context.Background(), buildinfo.Version(version), os.Args, cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
 }

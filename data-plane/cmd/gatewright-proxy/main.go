@@ -18,10 +18,11 @@ import (
 
 	"github.com/gatewright/gatewright/data-plane/internal/server"
 	"github.com/gatewright/gatewright/data-plane/routing/stream"
+	"github.com/gatewright/gatewright/internal/buildinfo"
 )
 
 // version is set by the linker.
-var version = "dev"
+var version string
 
 func main() {
 	s, err := parse(os.Args[1:], os.Getenv(caVariable), os.Stdout)
@@ -31,7 +32,7 @@ func main() {
 		fmt.Fprintf(os.Stderr, "gatewright-proxy: %v (see --help)\n", err)
 		os.Exit(2)
 	case s.version:
-		fmt.Println("gatewright-proxy", version)
+		fmt.Println("gatewright-proxy", buildinfo.Version(version))
 	default:
 		log := hclog.New(&hclog.LoggerOptions{Name: "gatewright-proxy", Level: s.logLevel, JSONFormat: s.logJSON})
 		if err := run(s, log); err != nil {
@@ -60,7 +61,7 @@ func run(s settings, log hclog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("--admin-address: %w", err)
 	}
-	log.Info("starting", "version", version, "admin", socket.Addr().String(), "controller", s.controller, "max_connections", options.MaxConnections)
+	log.Info("starting", "version", buildinfo.Version(version), "admin", socket.Addr().String(), "controller", s.controller, "max_connections", options.MaxConnections)
 	failed := make(chan error, 2)
 	admin := &http.Server{Handler: proxy.Admin(), ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10}
 	go func() { failed <- admin.Serve(socket) }()
