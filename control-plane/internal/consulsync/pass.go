@@ -65,11 +65,9 @@ func (c *client) write(p *pass, key Key, reason Reason, what string, request fun
 	return nil
 }
 
-// must is write, for a request whose failure is the Gateway's. It says whether that went well.
-func (c *client) must(p *pass, key Key, reason Reason, what string, request func() error) bool {
-	fault := c.write(p, key, reason, what, request)
-	if fault != nil {
+// must is write, for a request whose failure is the Gateway's.
+func (c *client) must(p *pass, key Key, reason Reason, what string, request func() error) {
+	if fault := c.write(p, key, reason, what, request); fault != nil {
 		p.fail(key, *fault)
 	}
-	return fault == nil
 }
