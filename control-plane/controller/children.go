@@ -95,7 +95,7 @@ func (r *gatewayReconciler) release(ctx context.Context, gateway *gatewayv1.Gate
 		}
 	}
 	if err := r.updateStatus(ctx, gateway, before); err != nil {
-		return ignoreStale(err)
+		return client.IgnoreNotFound(err)
 	}
 	return r.remove(ctx, gateway, ours)
 }

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -46,5 +47,7 @@ func (r *classReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 	if equality.Semantic.DeepEqual(before, &class.Status) {
 		return result, nil
 	}
-	return result, ignoreStale(r.client.Status().Update(ctx, &class, client.FieldOwner(r.options.Manager)))
+	err = r.client.Status().Update(ctx, &class, client.FieldOwner(r.options.Manager))
+	result.RequeueAfter = cmp.Or(afterConflict(err), result.RequeueAfter)
+	return result, ignoreStale(err)
 }

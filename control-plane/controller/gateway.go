@@ -201,8 +201,16 @@ func pollAfter(err error) time.Duration {
 	return 0
 }
 
-// ignoreStale drops the errors of a write from an outdated copy: the newer
-// version's event is on its way, and brings another pass.
+// afterConflict is when to look again. Mostly a newer version's event comes
+// first, but a webhook or a proxy can answer 409 with no change behind it.
+func afterConflict(err error) time.Duration {
+	if apierrors.IsConflict(err) {
+		return time.Second
+	}
+	return 0
+}
+
+// ignoreStale drops the errors of a write from an outdated copy. See afterConflict.
 func ignoreStale(err error) error {
 	if apierrors.IsConflict(err) {
 		return nil

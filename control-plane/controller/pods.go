@@ -43,7 +43,7 @@ func (r *gatewayReconciler) examinePods(ctx context.Context, report *report) err
 	}
 	if !paused(report.gateway) {
 		for _, pod := range doctor.Revivable(ctx, deployment, pods) {
-			errs = append(errs, r.revive(ctx, report.gateway, deployment, &pod))
+			errs = append(errs, r.revive(ctx, report, &pod))
 		}
 	}
 	return oneline.Join(errs...)
@@ -79,7 +79,8 @@ func (r *gatewayReconciler) pollSecretsEvery() time.Duration {
 }
 
 // revive deletes a stuck pod, whose replacement need not wait out the kubelet's back-off.
-func (r *gatewayReconciler) revive(ctx context.Context, gateway *gatewayv1.Gateway, deployment *appsv1.Deployment, pod *corev1.Pod) error {
+func (r *gatewayReconciler) revive(ctx context.Context, report *report, pod *corev1.Pod) error {
+	gateway, deployment := report.gateway, report.deployment
 	notes := r.notes.of(gateway)
 	if slices.Contains(notes.revived, pod.UID) {
 		return nil
@@ -89,6 +90,7 @@ func (r *gatewayReconciler) revive(ctx context.Context, gateway *gatewayv1.Gatew
 	}
 	// With the version too, a pod that has just started is spared; its event brings another pass.
 	if err := r.client.Delete(ctx, pod, client.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}); err != nil {
+		report.retry(afterConflict(err))
 		return ignoreStale(err)
 	}
 	notes.revived = append(notes.revived[max(len(notes.revived)-maxRevived, 0):], pod.UID)

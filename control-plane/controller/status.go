@@ -33,6 +33,7 @@ func (r *gatewayReconciler) writeStatus(ctx context.Context, report *report) err
 	notes.countProblems(slices.Concat(report.rejected, report.blocking, report.degraded, report.contested))
 
 	if err := r.updateStatus(ctx, gateway, before); err != nil {
+		report.retry(afterConflict(err))
 		return ignoreStale(err)
 	}
 	if gateway.ResourceVersion != version {

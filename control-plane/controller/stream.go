@@ -79,7 +79,9 @@ func (r *router) keepCA(ctx context.Context, settled func()) error {
 		again := time.Hour
 		err := r.authority.Sync(ctx)
 		// After losing a race to another replica, its Secret is on the way to our cache.
-		if raced := apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err); !raced {
+		if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
+			again = time.Second
+		} else {
 			if err != nil && ctx.Err() == nil {
 				log.FromContext(ctx).Error(err, "trying again")
 				again = pollEvery

@@ -71,7 +71,10 @@ func (f *Feed) WriteStatuses(ctx context.Context) error {
 		workers.Go(func() {
 			for ref, stopped := queue.Get(); !stopped && ctx.Err() == nil; ref, stopped = queue.Get() {
 				if err := f.writeStatus(ctx, ref); err != nil && ctx.Err() == nil {
-					logr.FromContextOrDiscard(ctx).Error(err, "could not write status; trying again", "object", ref)
+					// After most conflicts a newer version is judged first, and replaces this write.
+					if !apierrors.IsConflict(err) {
+						logr.FromContextOrDiscard(ctx).Error(err, "could not write status; trying again", "object", ref)
+					}
 					queue.AddRateLimited(ref)
 				} else {
 					queue.Forget(ref)
@@ -100,8 +103,7 @@ func (f *Feed) writeStatus(ctx context.Context, ref translate.Ref) error {
 	kind := Kinds[slices.IndexFunc(Kinds, func(k Kind) bool { return k.Name == ref.Kind })]
 	_, err = f.dynamic.Resource(kind.at(raw.GroupVersionKind().Version)).Namespace(ref.Namespace).
 		UpdateStatus(ctx, raw, metav1.UpdateOptions{FieldManager: f.options.Manager})
-	// After a conflict the newer version is on its way, and is judged afresh.
-	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	f.statuses.done(ref, object)

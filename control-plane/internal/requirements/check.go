@@ -3,8 +3,10 @@ package requirements
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -14,8 +16,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
 )
 
 // timeout bounds a whole check, so that a silent API server is named too.
@@ -92,7 +96,9 @@ func (c *Checker) Check(ctx context.Context) error {
 
 func (c *Checker) served(ctx context.Context, crd CRD) (bool, error) {
 	var list metav1.APIResourceList
-	err := c.client.RESTClient().Get().AbsPath("/apis", crd.Group, crd.Version).Do(ctx).Into(&list)
+	err := persist(func() error {
+		return c.client.RESTClient().Get().AbsPath("/apis", crd.Group, crd.Version).Do(ctx).Into(&list)
+	})
 	if apierrors.IsNotFound(err) {
 		return false, nil
 	}
@@ -101,8 +107,21 @@ func (c *Checker) served(ctx context.Context, crd CRD) (bool, error) {
 
 func (c *Checker) allowed(ctx context.Context, permission authorizationv1.ResourceAttributes) (bool, error) {
 	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &permission}}
-	review, err := c.client.SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
-	return err == nil && review.Status.Allowed, err
+	var answer *authorizationv1.SelfSubjectAccessReview
+	err := persist(func() (err error) {
+		answer, err = c.client.SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+		return err
+	})
+	return err == nil && answer.Status.Allowed, err
+}
+
+// persist repeats a request that the API server failed: a check has so many
+// that a small share of failures would otherwise stop every start.
+func persist(request func() error) error {
+	return retry.OnError(wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Steps: 5}, func(err error) bool {
+		status, ok := errors.AsType[*apierrors.StatusError](err)
+		return ok && status.ErrStatus.Code >= http.StatusInternalServerError
+	}, request)
 }
 
 func describe(p authorizationv1.ResourceAttributes) string {
