@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
@@ -37,9 +39,18 @@ func (b *bell) String() string { return "the controller's own events" }
 
 func (b *bell) ring(affected requests) {
 	if q := b.queue.Load(); q != nil {
-		for _, request := range affected {
-			(*q).Add(request)
-		}
+		enqueue(*q, affected)
+	}
+}
+
+// enqueue lets a change that spreads to many objects give way to the work on any one.
+func enqueue(q queue, affected requests) {
+	if ranked, ok := q.(priorityqueue.PriorityQueue[reconcile.Request]); ok && len(affected) > 1 {
+		ranked.AddWithOpts(priorityqueue.AddOpts{Priority: new(handler.LowPriority)}, affected...)
+		return
+	}
+	for _, request := range affected {
+		q.Add(request)
 	}
 }
 

@@ -1,12 +1,19 @@
 package controller_test
 
 import (
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/helm"
+	tc "github.com/gatewright/gatewright/internal/testcluster"
 )
 
 func TestNewGatewayTakesOneWriteForEachChildPlusStatus(t *testing.T) {
@@ -64,4 +71,60 @@ func TestListenerChangesTouchOnlyTheService(t *testing.T) {
 			g.Spec.Listeners[0].Name = "renamed"
 		})
 	})
+}
+
+func TestANewGatewayAndARepairDoNotWaitBehindASpreadingChange(t *testing.T) {
+	const fleet = 12
+	f := newStoppedFixture(t)
+	// The manager names the queue's metrics.
+	f.options.Workers, f.options.Manager = 1, f.mesh
+	var gate sync.RWMutex
+	var lastPatch atomic.Value
+	f.config = tc.Intercept(f.config, func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if request.Method == http.MethodPatch {
+			lastPatch.Store(path.Base(request.URL.Path))
+			gate.RLock()
+			defer gate.RUnlock()
+		}
+		return next.RoundTrip(request)
+	})
+	queued := func(priority string, want float64) {
+		tc.Eventually(t, func() error { return same(metric(f, "workqueue_depth", f.mesh+"-gateway", priority), want) })
+	}
+	f.start()
+	var old []*edge
+	for i := range fleet {
+		old = append(old, f.plan(fmt.Sprint("old", i)).create())
+	}
+	for _, e := range old {
+		e.condition("Programmed", metav1.ConditionFalse, "Pending")
+	}
+	old[0].quiet()
+
+	before := len(f.requests.Writes())
+	lastPatch.Store("")
+	gate.Lock()
+	open := sync.OnceFunc(gate.Unlock)
+	defer open()
+	f.setPullSecrets("reg-a")
+	queued("-100", fleet-1)
+	fresh := f.plan("fresh").create()
+	queued("0", 1)
+	tc.Eventually(t, func() error { return same(lastPatch.Load() != "", true) })
+	damaged := old[slices.IndexFunc(old, func(e *edge) bool { return e.account.Name != lastPatch.Load() })]
+	f.must(f.Delete(t.Context(), damaged.service))
+	queued("0", 2)
+	open()
+
+	for _, e := range append(old, fresh) {
+		e.pullSecrets([]string{"reg-a"}, []string{"reg-a"})
+	}
+	var order []string
+	for _, write := range f.requests.Writes()[before:] {
+		if write.Resource == "serviceaccounts" {
+			order = append(order, write.Name)
+		}
+	}
+	// The first is the one that the worker was held in.
+	f.must(same(order[1:3], []string{fresh.account.Name, damaged.account.Name}))
 }

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -33,6 +35,7 @@ func (r *resolver) newController(mgr manager.Manager, kind string, workers int) 
 	return builder.ControllerManagedBy(mgr).Named(r.options.Manager + "-" + kind).WithOptions(controller.Options{
 		MaxConcurrentReconciles: workers,
 		ReconciliationTimeout:   r.options.Timeout,
+		UsePriorityQueue:        new(true),
 		CacheSyncTimeout:        syncTimeout,
 		// Nothing tells us when a policy or a taken name goes, so the wait stays short.
 		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](200*time.Millisecond, 20*time.Second),
@@ -40,7 +43,16 @@ func (r *resolver) newController(mgr manager.Manager, kind string, workers int) 
 }
 
 func (r *resolver) on(kind client.Object, affected handler.MapFunc, predicates ...predicate.Predicate) source.Source {
-	return source.Kind(r.cache, kind, handler.EnqueueRequestsFromMapFunc(affected), predicates...)
+	return source.Kind(r.cache, kind, handler.Funcs{
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { enqueue(q, affected(ctx, e.Object)) },
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { enqueue(q, affected(ctx, e.Object)) },
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
+			before, after := affected(ctx, e.ObjectOld), affected(ctx, e.ObjectNew)
+			if enqueue(q, after); !slices.Equal(before, after) {
+				enqueue(q, before)
+			}
+		},
+	}, predicates...)
 }
 
 // settingsKinds adds to kinds those that hold settings.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	stdlog "log"
+	"os"
+	"runtime/debug"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
@@ -52,6 +54,10 @@ func (f controllerFlags) run(ctx context.Context, logger hclog.Logger, version s
 	stdlog.SetFlags(0)
 	stdlog.SetOutput(logger.StandardWriter(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}))
 
+	// The heap is mostly cached objects, which do not churn, so this trades little CPU for much memory.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	logger.Info("starting", "version", version, "controllerName", controller.DefaultName, "scope", f.scope())
 
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
