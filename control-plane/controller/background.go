@@ -30,7 +30,7 @@ func (b background) Start(parent context.Context) error {
 			return errors.Join(fmt.Errorf("the caches did not sync in %s; the log above names the watch that fails", syncTimeout), b.health.monitor.Err())
 		}
 		if ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // A shutdown is no failure.
 		}
 		if b.gateways.router != nil {
 			group.Go(func() error { return b.gateways.serveStream(ctx) })

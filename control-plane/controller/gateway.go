@@ -51,7 +51,7 @@ type gatewayReconciler struct {
 func (r *gatewayReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	// A shutdown during the start lets workers run before the registrar has begun.
 	if ctx.Err() != nil {
-		return reconcile.Result{}, nil //nolint:nilerr // The next leader makes the pass.
+		return reconcile.Result{}, nil
 	}
 	gateway := &gatewayv1.Gateway{}
 	if err := r.cache.Get(ctx, request.NamespacedName, gateway); client.IgnoreNotFound(err) != nil {

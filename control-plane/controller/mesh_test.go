@@ -55,7 +55,7 @@ func TestARouteShowsConsulsVerdictAndWhatConsulCannotExpress(t *testing.T) {
 	m.must(same(m.consul.Writes()[before:], nil))
 
 	m.consul.SetProtocol(t, "cart", "http")
-	m.routeIs("Accepted", metav1.ConditionTrue)
+	m.routeIs("Accepted")
 	entry, err := json.Marshal(m.holds(api.HTTPRoute, 1))
 	m.must(err)
 	m.must(containsAll(string(entry), `"Name":"cart"`))
@@ -112,7 +112,7 @@ func TestCertificatesReachTheMountedSecretAndRollNoPod(t *testing.T) {
 
 	m.must(m.Create(t.Context(), secret.DeepCopy()))
 	key := m.putCertificate("cert")
-	e.change(withHTTPS("cert"))
+	e.change(withHTTPS)
 	e.condition("Programmed", metav1.ConditionFalse, "NameTaken", secret.Name)
 	m.must(same(live(m.fixture, secret).Data, nil))
 	m.must(m.Delete(t.Context(), secret))
@@ -180,7 +180,7 @@ func (m meshed) entriesAreOf(names ...string) {
 func TestWhatLeftWhileNoControllerRanIsSweptButNotWhatIsPausedOrBad(t *testing.T) {
 	m := newMeshed(t, testconsul.Options{})
 	m.putCertificate("cert")
-	deleted, moved := m.running("deleted"), m.running("moved", withHTTPS("cert"))
+	deleted, moved := m.running("deleted"), m.running("moved", withHTTPS)
 	paused, bad := m.running("paused"), m.running("bad")
 	deleted.placePod("of-deleted")
 	m.registered(deleted, "of-deleted critical")
@@ -218,7 +218,7 @@ func TestBadValuesChangeNothingInConsul(t *testing.T) {
 	e := m.running("edge")
 	m.Put(t, m.team, meshBackend+httpRoute)
 	m.holds(api.HTTPRoute, 1)
-	m.routeIs("Accepted", metav1.ConditionTrue)
+	m.routeIs("Accepted")
 
 	m.upgrade(func(v *helm.Values) { v.Global.EnableConsulNamespaces = true })
 	e.invalid("global.enableConsulNamespaces", "Enterprise")

@@ -52,7 +52,7 @@ func TestASecretThatCannotBeReadIsNotAskedForWithEachChange(t *testing.T) {
 		return next.RoundTrip(request)
 	})
 	f.start()
-	p := f.running("edge", withHTTPS("cert")).proxy()
+	p := f.running("edge", withHTTPS).proxy()
 	p.serves(func(routing.Config) error { return nil })
 	failing.Store(true)
 	key := f.putCertificate("cert")

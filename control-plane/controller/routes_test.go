@@ -46,13 +46,12 @@ func (f *fixture) putCertificate(name string) string {
 	return string(key)
 }
 
-func withHTTPS(secret gatewayv1.ObjectName) func(*gatewayv1.Gateway) {
-	return func(g *gatewayv1.Gateway) {
-		g.Spec.Listeners = append(g.Spec.Listeners, gatewayv1.Listener{
-			Name: "https", Protocol: gatewayv1.HTTPSProtocolType, Port: 443,
-			TLS: &gatewayv1.ListenerTLSConfig{CertificateRefs: []gatewayv1.SecretObjectReference{{Name: secret}}},
-		})
-	}
+// withHTTPS adds a listener whose certificate is Secret cert.
+func withHTTPS(g *gatewayv1.Gateway) {
+	g.Spec.Listeners = append(g.Spec.Listeners, gatewayv1.Listener{
+		Name: "https", Protocol: gatewayv1.HTTPSProtocolType, Port: 443,
+		TLS: &gatewayv1.ListenerTLSConfig{CertificateRefs: []gatewayv1.SecretObjectReference{{Name: "cert"}}},
+	})
 }
 
 func withEveryProtocol(g *gatewayv1.Gateway) {
@@ -92,15 +91,15 @@ func (f *fixture) route() *gatewayv1.HTTPRoute {
 	return &gatewayv1.HTTPRoute{ObjectMeta: metav1.ObjectMeta{Namespace: f.team, Name: "app"}}
 }
 
-// routeIs waits for a condition whose reason is its type.
-func (f *fixture) routeIs(kind string, status metav1.ConditionStatus) {
+// routeIs waits for a true condition whose reason is its type.
+func (f *fixture) routeIs(kind string) {
 	f.Helper()
 	await(f, f.route(), func(r *gatewayv1.HTTPRoute) error {
 		i := slices.IndexFunc(r.Status.Parents, func(p gatewayv1.RouteParentStatus) bool { return p.ControllerName == f.options.Name })
 		if i < 0 {
 			return errors.New("the route has no status of ours")
 		}
-		return hasCondition(r.Status.Parents[i].Conditions, r.Generation, kind, status, kind)
+		return hasCondition(r.Status.Parents[i].Conditions, r.Generation, kind, metav1.ConditionTrue, kind)
 	})
 }
 
@@ -135,7 +134,7 @@ func TestARouteReachesTheProxyAndItsStatusAndTouchesNoChild(t *testing.T) {
 	e.leavesChildrenAlone(func() {
 		f.Put(t, f.team, backend+httpRoute)
 		p.serves(hasEndpoints("10.1.0.1:8080"))
-		f.routeIs("ResolvedRefs", metav1.ConditionTrue)
+		f.routeIs("ResolvedRefs")
 		e.attached(1)
 		f.must(f.Delete(t.Context(), f.route()))
 		p.serves(func(c routing.Config) error { return same(c.Len(), len(c.Listeners)) })
@@ -147,7 +146,7 @@ func TestAnEndpointChangeSendsOnlyEndpointsAndWritesNothing(t *testing.T) {
 	f := newRoutingFixture(t)
 	e := f.running("edge")
 	f.Put(t, f.team, backend+httpRoute)
-	f.routeIs("ResolvedRefs", metav1.ConditionTrue)
+	f.routeIs("ResolvedRefs")
 	e.attached(1)
 	p := e.proxy()
 	before := len(p.serves(hasEndpoints("10.1.0.1:8080")))
@@ -164,7 +163,7 @@ func TestAnEndpointChangeSendsOnlyEndpointsAndWritesNothing(t *testing.T) {
 
 func TestACertificateIsFollowedAndNoOtherSecretIsRead(t *testing.T) {
 	f := newRoutingFixture(t)
-	e := f.running("edge", withHTTPS("cert"))
+	e := f.running("edge", withHTTPS)
 	p := e.proxy()
 	f.putCertificate("unused")
 	for range 2 {
@@ -192,7 +191,7 @@ func TestAFailedReadDoesNotTakeACertificateAway(t *testing.T) {
 	})
 	key := f.putCertificate("cert")
 	f.start()
-	p := f.running("edge", withHTTPS("cert")).proxy()
+	p := f.running("edge", withHTTPS).proxy()
 	p.serves(hasKey(key))
 
 	failures.Store(5)
@@ -230,7 +229,7 @@ func TestRoutesAndFeaturesFollowTheClassesDataplane(t *testing.T) {
 	f := newRoutingFixture(t)
 	e := f.running("edge")
 	f.Put(t, f.team, backend+httpRoute)
-	f.routeIs("Accepted", metav1.ConditionTrue)
+	f.routeIs("Accepted")
 	await(f, f.gatewayClass(), func(c *gatewayv1.GatewayClass) error { return same(c.Status.SupportedFeatures, translate.Features()) })
 	theirs := gatewayv1.RouteParentStatus{
 		ParentRef: live(f, f.route()).Spec.ParentRefs[0], ControllerName: "example.com/other",
@@ -258,7 +257,7 @@ func TestRouteCRDsThatComeLaterArePickedUpAtAnyVersion(t *testing.T) {
 
 	f.Install(t, "httproutes")
 	f.Put(t, f.team, backend+httpRoute)
-	f.routeIs("Accepted", metav1.ConditionTrue)
+	f.routeIs("Accepted")
 
 	// As releases before 1.6 have it.
 	f.Put(t, "", `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,

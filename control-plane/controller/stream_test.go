@@ -18,7 +18,7 @@ import (
 func TestAProxyGetsOnlyItsOwnGatewaysRoutesAndKeys(t *testing.T) {
 	f := newRoutingFixture(t)
 	key := f.putCertificate("cert")
-	secret, other := f.running("edge", withHTTPS("cert")), f.running("other")
+	secret, other := f.running("edge", withHTTPS), f.running("other")
 	f.Put(t, f.team, backend+httpRoute)
 	secret.proxy().serves(func(c routing.Config) error { return errors.Join(same(len(c.Routes), 1), hasKey(key)(c)) })
 
@@ -64,10 +64,10 @@ func TestARecreatedGatewayIsNotServedToTheOldOnesPods(t *testing.T) {
 func TestARestartSendsWhatTheProxyHadAndWritesNothing(t *testing.T) {
 	f := newRoutingFixture(t)
 	key := f.putCertificate("cert")
-	e := f.running("edge", withHTTPS("cert"))
+	e := f.running("edge", withHTTPS)
 	f.Put(t, f.team, backend+httpRoute)
 	e.attached(1)
-	f.routeIs("Accepted", metav1.ConditionTrue)
+	f.routeIs("Accepted")
 	p := e.proxy()
 	var want routing.Config
 	before := len(p.serves(func(c routing.Config) error {
