@@ -163,12 +163,9 @@ func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.Gatew
 
 // findVerdict leaves in the report a verdict that is about this data plane.
 func (r *gatewayReconciler) findVerdict(ctx context.Context, class *gatewayv1.GatewayClass, dataplane gateways.Dataplane, report *report) error {
-	if layers.OwnParameters(report.gateway) != nil {
-		settings, err := r.resolve(ctx, class, nil)
-		if ofClass := settings.Input.Dataplane; err == nil && (isBuiltin(ofClass) != isBuiltin(dataplane) || isConsul(ofClass) != isConsul(dataplane)) {
-			return fmt.Errorf("dataplane: routes are served for a whole class, so a Gateway of a %s class cannot choose %s; use a class whose data plane it is",
-				ofClass.Name(), dataplane.Name())
-		} else if err != nil && (isBuiltin(dataplane) || isConsul(dataplane)) {
+	// A class that is bad by itself may not be translated, and the wait for a verdict would have no end.
+	if layers.OwnParameters(report.gateway) != nil && (isBuiltin(dataplane) || isConsul(dataplane)) {
+		if _, err := r.resolve(ctx, class, nil); err != nil {
 			return err
 		}
 	}

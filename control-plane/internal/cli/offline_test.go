@@ -185,7 +185,7 @@ func TestBadManifestsAreLocated(t *testing.T) {
 func TestAGatewayCannotChooseADataPlaneThatItsClassDoesNotRoute(t *testing.T) {
 	values := file(t, "gateway: {dataplane: custom, allowedOverrides: [dataplane], custom: {containers: [{name: a, image: a}]}}")
 	text := edge + "  infrastructure: {parametersRef: " + ownRef + "}\n---\n" + config("own", "{dataplane: builtin}")
-	run(t, text, "render", "--values", values, "-f", "-").ends(1, "only a class can choose builtin")
+	run(t, text, "render", "--values", values, "-f", "-").ends(1, "class cannot choose builtin")
 }
 
 const ownRef = "{group: gatewright.io, kind: GatewayConfig, name: own}"

@@ -4,6 +4,7 @@ package layers
 
 import (
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,6 +15,8 @@ import (
 	"github.com/gatewright/gatewright/control-plane/api/v1alpha1"
 	"github.com/gatewright/gatewright/control-plane/drift"
 	"github.com/gatewright/gatewright/gateways"
+	"github.com/gatewright/gatewright/gateways/builtin"
+	"github.com/gatewright/gatewright/gateways/consul"
 	"github.com/gatewright/gatewright/helm"
 )
 
@@ -60,7 +63,24 @@ func (r Resolver) Resolve(class *gatewayv1.GatewayClass, gateway *gatewayv1.Gate
 		return Resolved{}, fmt.Errorf("the settings from %s: %w", layers, err)
 	}
 	out.Input.Gateway = gateway
-	return out, nil
+	return out, r.checkDataplane(out)
+}
+
+// checkDataplane keeps a Gateway's own config from choosing how its routes are served.
+func (r Resolver) checkDataplane(resolved Resolved) error {
+	if resolved.Own == nil {
+		return nil
+	}
+	ofClass, chosen := r.Platform.Settings.Dataplane, resolved.Input.Dataplane.Name()
+	if resolved.Class != nil {
+		ofClass = gateways.Merge(r.Platform.Settings, *resolved.Class).Dataplane
+	}
+	routed := []gateways.DataplaneName{builtin.Name, consul.Name}
+	if chosen != ofClass && (slices.Contains(routed, chosen) || slices.Contains(routed, ofClass)) {
+		return fmt.Errorf("dataplane: routes are served for a whole class, so a Gateway of a %s class cannot choose %s; use a class whose data plane it is",
+			ofClass, chosen)
+	}
+	return nil
 }
 
 // ClassConfig locates a class's GatewayConfig. It is empty if there is none.

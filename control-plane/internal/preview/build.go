@@ -98,11 +98,6 @@ func (b builder) build(class *gatewayv1.GatewayClass, gateway *gatewayv1.Gateway
 	}
 	in := resolved.Input
 	in.Name = name
-	if chosen := in.Dataplane.Name(); resolved.Own != nil && (chosen == builtin.Name || chosen == consul.Name) {
-		if alone, err := b.resolver.Resolve(class, nil); err == nil && alone.Input.Dataplane.Name() != chosen {
-			return built{}, fmt.Errorf("dataplane: only a class can choose %s, since routes are translated for a whole class", chosen)
-		}
-	}
 	if translated := b.verdicts[client.ObjectKeyFromObject(gateway)]; translated != nil && in.Dataplane.Name() == builtin.Name {
 		in.ExtraListeners = translated.Verdict.Extra
 	}
