@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/gatewright/gatewright/control-plane/drift"
 	"github.com/gatewright/gatewright/control-plane/internal/conditions"
 	"github.com/gatewright/gatewright/control-plane/internal/diagnose"
 	"github.com/gatewright/gatewright/control-plane/internal/layers"
@@ -137,17 +138,13 @@ func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.Gatew
 	if report.service != nil && types.UID(gateway.Annotations[RecreateServiceAnnotation]) == report.service.UID {
 		policy.Recreate = report.service.UID
 	}
-	var wanted []client.Object
-	for _, object := range objects.All() {
-		wanted = append(wanted, object)
-	}
 	inConsul := isConsul(settings.Input.Dataplane)
 	if !inConsul {
 		if err := r.deregister(ctx, gateway, report.deployment); err != nil {
 			return err
 		}
 	}
-	results, err := r.keeper.Converge(ctx, gateway, wanted, policy)
+	results, err := r.keeper.Converge(ctx, gateway, drift.Objects(objects.All()), policy)
 	for _, result := range results {
 		r.explain(ctx, gateway, result)
 		report.add(result)

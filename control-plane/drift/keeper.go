@@ -106,6 +106,15 @@ func (k *Keeper) Converge(ctx context.Context, owner client.Object, objects []cl
 	return results, oneline.Join(errs...)
 }
 
+// Objects suits a list of any type of object to Converge.
+func Objects[T client.Object](list []T) []client.Object {
+	objects := make([]client.Object, len(list))
+	for i, object := range list {
+		objects[i] = object
+	}
+	return objects
+}
+
 // Owns reports whether owner controls live and this Keeper's manager has
 // applied it. A person's copy of an object keeps the owner but not the manager.
 func (k *Keeper) Owns(owner, live client.Object) bool {

@@ -51,6 +51,16 @@ type Result struct {
 	Err        error
 }
 
+// RetryAfter is the soonest that any result asks for another pass; zero if none does.
+func RetryAfter(results []Result) (soonest time.Duration) {
+	for _, result := range results {
+		if wait := result.RetryAfter; wait > 0 && (soonest == 0 || wait < soonest) {
+			soonest = wait
+		}
+	}
+	return soonest
+}
+
 // Drift describes others' changes by name alone, never by value.
 type Drift struct {
 	// Deleted means that the whole object was.

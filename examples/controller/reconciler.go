@@ -65,11 +65,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (next 
 		// Building is pure, so trying again cannot help.
 		return next, reconcile.TerminalError(err)
 	}
-	var wanted []client.Object
-	for _, object := range objects.All() {
-		wanted = append(wanted, object)
-	}
-	results, err := r.keeper.Converge(ctx, &gateway, wanted, drift.Policy{})
+	results, err := r.keeper.Converge(ctx, &gateway, drift.Objects(objects.All()), drift.Policy{})
 	if err != nil {
 		return next, err
 	}
@@ -77,9 +73,6 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (next 
 		if result.Action == drift.Corrected {
 			ctrl.LoggerFrom(ctx).Info("corrected", "kind", result.Kind, "drift", result.Drift.String())
 		}
-		if wait := result.RetryAfter; wait > 0 && (next.RequeueAfter == 0 || wait < next.RequeueAfter) {
-			next.RequeueAfter = wait
-		}
 	}
-	return next, nil
+	return ctrl.Result{RequeueAfter: drift.RetryAfter(results)}, nil
 }

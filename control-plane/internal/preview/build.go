@@ -105,14 +105,6 @@ func (b builder) build(class *gatewayv1.GatewayClass, gateway *gatewayv1.Gateway
 	return built{objects, resolved.Policy, slices.DeleteFunc(gateways.Listeners(gateway, in.Dataplane.Support()), gateways.Listener.Valid)}, err
 }
 
-func (b built) wanted() []client.Object {
-	var wanted []client.Object
-	for _, object := range b.All() {
-		wanted = append(wanted, object)
-	}
-	return wanted
-}
-
 func title(gateway *gatewayv1.Gateway) string {
 	return "Gateway " + client.ObjectKeyFromObject(gateway).String()
 }

@@ -66,7 +66,7 @@ func rehearse(ctx context.Context, cluster client.Client, gateway *gatewayv1.Gat
 	if err != nil {
 		return r, nil, err
 	}
-	results, err := keeper.Converge(logr.NewContext(ctx, logr.Discard()), gateway, b.wanted(), b.policy)
+	results, err := keeper.Converge(logr.NewContext(ctx, logr.Discard()), gateway, drift.Objects(b.All()), b.policy)
 	return r, results, err
 }
 

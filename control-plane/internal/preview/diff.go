@@ -19,6 +19,7 @@ import (
 	"github.com/gatewright/gatewright/control-plane/controller"
 	"github.com/gatewright/gatewright/control-plane/drift"
 	"github.com/gatewright/gatewright/control-plane/internal/installed"
+	"github.com/gatewright/gatewright/gateways"
 	"github.com/gatewright/gatewright/helm"
 )
 
@@ -156,7 +157,7 @@ func (c *comparison) compare(ctx context.Context, gateway *gatewayv1.Gateway, re
 	for _, child := range children {
 		// A Service that is not built at present stays, since it holds the Gateway's address.
 		_, isService := child.(*corev1.Service)
-		isBuilt := slices.ContainsFunc(wanted.wanted(), func(object client.Object) bool { return reflect.TypeOf(object) == reflect.TypeOf(child) })
+		isBuilt := slices.ContainsFunc(wanted.All(), func(object gateways.Object) bool { return reflect.TypeOf(object) == reflect.TypeOf(child) })
 		if child.GetDeletionTimestamp() == nil && (child.GetName() != name || !isBuilt && !isService) {
 			if err := c.addChange(report, gateway, child, nil); err != nil {
 				return err
