@@ -20,7 +20,8 @@ global:
   logLevel: info
   logJSON: false
 
-# The one image, of the controller and of the builtin data plane's proxy.
+# The one image, of the controller and of the builtin data plane's proxy. It is
+# not published: "make push IMAGE=..." puts it in your registry.
 image:
   repository: gatewright/gatewright
   # Empty means the chart's appVersion. Quote a tag that looks like a number.
