@@ -22,6 +22,10 @@ import (
 // maxBytes is four times what a ConfigMap can hold.
 const maxBytes = 4 << 20
 
+// maxSettings bounds a GatewayConfig, which any Gateway's author can write. The
+// time to word its faults grows with the square of their number.
+const maxSettings = 5000
+
 // defaultRelease is that of `helm template`.
 var defaultRelease = Release{Name: "release-name", Namespace: "default"}
 
@@ -79,7 +83,26 @@ func fromTree(tree map[string]any) (Values, error) {
 // Parse, naming bad fields below path. It passes over unknown keys: the API
 // server has pruned the typos, so they are those of a newer CRD.
 func DecodeSettings(path *field.Path, spec map[string]any) (gateways.Settings, error) {
+	if countValues(spec) > maxSettings {
+		return gateways.Settings{}, fmt.Errorf("it holds more than the limit of %d values; remove some", maxSettings)
+	}
 	return decode[gateways.Settings](path, spec, true)
+}
+
+// countValues counts maps and lists as well as what they hold.
+func countValues(tree any) int {
+	count := 1
+	switch tree := tree.(type) {
+	case map[string]any:
+		for _, member := range tree {
+			count += countValues(member)
+		}
+	case []any:
+		for _, item := range tree {
+			count += countValues(item)
+		}
+	}
+	return count
 }
 
 // DecodeStrictly reads a part of a document into any type with JSON tags, by the

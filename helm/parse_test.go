@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -129,5 +130,18 @@ func TestBadValuesAreNamedOnOneLine(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%.80s\n got: %v\nwant: one line with %q, and no credential", text, err, want)
 		}
+	}
+}
+
+func TestAGatewayConfigPastTheLimitIsRefused(t *testing.T) {
+	decode := func(secrets int) error {
+		_, err := helm.DecodeSettings(nil, map[string]any{"imagePullSecrets": slices.Repeat([]any{"a"}, secrets)})
+		return err
+	}
+	if err := decode(4998); err != nil {
+		t.Errorf("at the limit: %v", err)
+	}
+	if err := decode(4999); err == nil || !strings.Contains(err.Error(), "limit of 5000 values") {
+		t.Errorf("past the limit: got error %v", err)
 	}
 }

@@ -41,6 +41,8 @@ func (r *gatewayReconciler) explain(ctx context.Context, gateway *gatewayv1.Gate
 	case drift.Recreated:
 		r.event(ctx, gateway, result.Live, corev1.EventTypeNormal, EventRecreated,
 			fmt.Sprintf("Replaced %s, as %s allows", object, RecreateServiceAnnotation))
+	case drift.Withdrawn:
+		r.event(ctx, gateway, nil, corev1.EventTypeNormal, EventUpdated, fmt.Sprintf("Removed %s, which would fight %s", object, result.YieldsTo))
 	case drift.Corrected:
 		r.event(ctx, gateway, result.Live, corev1.EventTypeWarning, EventDriftCorrected, fmt.Sprintf("Restored %s: %s", object, result.Drift))
 		r.notes.countCorrection(gateway, result)

@@ -92,7 +92,7 @@ func (r *gatewayReconciler) Reconcile(ctx context.Context, request reconcile.Req
 		}
 	}
 	if len(report.rejected) > 0 {
-		r.registrar.hold(request.NamespacedName)
+		err = oneline.Join(err, r.registerPodsOnly(ctx, report))
 	}
 
 	if err = oneline.Join(err, r.writeStatus(ctx, report)); err != nil {

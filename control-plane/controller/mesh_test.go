@@ -207,7 +207,8 @@ func TestWhatLeftWhileNoControllerRanIsSweptButNotWhatIsPausedOrBad(t *testing.T
 	paused.quiet()
 	bad.quiet()
 	m.registered(paused)
-	m.registered(bad)
+	m.registered(bad, "of-bad critical")
+	m.entriesAreOf("paused", "bad")
 	paused.annotate(controller.PausedAnnotation, "false")
 	m.registered(paused, "of-paused critical")
 }

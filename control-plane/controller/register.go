@@ -55,6 +55,21 @@ func (r *gatewayReconciler) register(ctx context.Context, report *report, object
 	return oneline.Join(unkept, err)
 }
 
+// registerPodsOnly is for a rejected Gateway. Its config entries stay as they are,
+// but its pods still come and go, and a new one cannot start unregistered.
+func (r *gatewayReconciler) registerPodsOnly(ctx context.Context, report *report) error {
+	key, deployment := client.ObjectKeyFromObject(report.gateway), report.deployment
+	if r.registrar == nil || paused(report.gateway) || !report.hasAccount || deployment == nil || !runsConsul(&deployment.Spec.Template.Spec) {
+		r.registrar.hold(key)
+		return nil
+	}
+	pods, err := r.consulPods(ctx, report)
+	if err == nil {
+		r.registrar.syncer.Set(consulsync.Gateway{Key: key, ServiceAccount: deployment.Name, Pods: pods})
+	}
+	return err
+}
+
 // unheard says that a fault is about the way to Consul, and nothing about what Consul holds.
 func unheard(fault consulsync.Fault) bool {
 	return fault.Reason == consulsync.Unreachable || fault.Reason == consulsync.Denied

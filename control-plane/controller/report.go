@@ -61,6 +61,8 @@ func newReport(gateway *gatewayv1.Gateway, children children) *report {
 			r.deployment = child
 		case *corev1.Service:
 			r.service = child
+		case *corev1.ServiceAccount:
+			r.hasAccount = true
 		}
 	}
 	return r

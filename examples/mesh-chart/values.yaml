@@ -1,5 +1,6 @@
 # helm dependency update examples/mesh-chart
 # helm install mesh examples/mesh-chart --namespace mesh --create-namespace -f my-values.yaml
+# No image is published: push one with "make push", and name it in gatewright.image.repository.
 
 # Helm hands "global" to every dependency, so these reach Gatewright's controller
 # and every Gateway's pods. Keys that only the mesh knows may sit beside them.

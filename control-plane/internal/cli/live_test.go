@@ -157,6 +157,9 @@ func (s *site) tellsStatus(t *testing.T) {
 	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "b-custom-hash", UID: "uid", Controller: new(true)}}
 	tc.Must(t, s.Create(t.Context(), pod))
 	s.Put(t, meshNamespace, gatewayOf("unwatched", "gatewright")+"---\n"+gatewayOf("lost", "absent"))
+	const infrastructure = "  infrastructure: {parametersRef: " + ownRef + "}\n"
+	s.Put(t, meshNamespace, gatewayOf("slashed", "gatewright")+strings.Replace(infrastructure, "own", "mesh/own", 1))
+	s.Put(t, meshNamespace, config("own", `{imagePullSecrets: [{name: "user:hush"}]}`)+"---\n"+gatewayOf("pasted", "gatewright")+infrastructure)
 
 	s.run(t, "status", "-n", teamNamespace).ends(0,
 		"Gateway team/b (class custom) is not ready", "b-pod: not ready, Pending, 0 restarts",
@@ -166,7 +169,7 @@ func (s *site) tellsStatus(t *testing.T) {
 		"from-gateway: MISSING; from the Gateway's GatewayConfig team/own",
 		"pullSecretCopies.namespaceSelector", "Listener https: ", "The controller has no ready pod",
 	).lacks("hush")
-	s.run(t, "status", "-A", "-o", "json").ends(0, "No controller has answered. Check", "since GatewayClass absent does not exist", `"layer": "class"`)
+	s.run(t, "status", "-A", "-o", "json").ends(0, "No controller has answered. Check", "since GatewayClass absent does not exist", `"layer": "class"`).lacks("hush")
 	s.run(t, "status", "nope").ends(1, `"nope" not found`)
 
 	var rights []authorizationv1.ResourceAttributes
@@ -178,7 +181,7 @@ func (s *site) tellsStatus(t *testing.T) {
 	s.run(t, "status", "b", "-n", teamNamespace, "--as", s.NewUser(t, rights).Config.Impersonate.UserName).ends(0,
 		"you may not read pods", "from-gateway: not checked; from the Gateway's GatewayConfig",
 		"from-global: not checked; from the Helm values or the class's GatewayConfig (not readable)")
-	for _, name := range []string{"unwatched", "lost"} {
+	for _, name := range []string{"unwatched", "lost", "slashed", "pasted"} {
 		tc.Must(t, s.Delete(t.Context(), &gatewayv1.Gateway{ObjectMeta: metav1.ObjectMeta{Namespace: meshNamespace, Name: name}}))
 	}
 }

@@ -131,6 +131,8 @@ func (a *acls) syncPolicy(ctx context.Context, p *pass, key Key, live liveACLs) 
 	own, taken := pick(live.policies, want.Name, want.Description, func(p *api.ACLPolicyListEntry) (string, string) { return p.Name, p.Description })
 	if taken {
 		p.fail(key, conflict("an ACL policy", want.Name))
+		// Our role may still link it, so our rule would hand out its rights.
+		a.removeRules(ctx, p, key, live, nil)
 		return ""
 	}
 	if own != nil {

@@ -136,6 +136,22 @@ func TestAForeignRoleIsNeverHandedOut(t *testing.T) {
 	equal(t, "the role's index", role.ModifyIndex, list(t, m.Client.ACL().RoleList)[0].ModifyIndex)
 }
 
+func TestAForeignPolicyIsNeverHandedOut(t *testing.T) {
+	m := newMesh(t, testconsul.Options{ACLs: true})
+	gateway := edge("a")
+	s := m.serve("us", gateway)
+	policy, _, err := m.Client.ACL().PolicyRead(list(t, m.Client.ACL().RoleList)[0].Policies[0].ID, nil)
+	tc.Must(t, err)
+	policy.Description = "ours now"
+	_, _, err = m.Client.ACL().PolicyUpdate(policy, nil)
+	tc.Must(t, err)
+
+	s.waitFault(gateway.Key, consulsync.Conflict, "policy "+policy.Name)
+	equal(t, "binding rules", 0, len(m.bindingRules()))
+	s.Remove(gateway.Key)
+	m.waitCensus(gateway, map[string]int{"policy": 1})
+}
+
 func TestAMissingAuthMethodIsNamedAndTakesNoRuleAway(t *testing.T) {
 	m := newMesh(t, testconsul.Options{ACLs: true})
 	gateway := edge("a")

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -74,7 +75,13 @@ type fetched struct {
 	allowed bool
 }
 
+func isName(text string) bool { return len(validation.IsDNS1123Subdomain(text)) == 0 }
+
 func (s *survey) fetch(ctx context.Context, key client.ObjectKey, into client.Object, what string) fetched {
+	// The client would fail on a name such as a/b, or take it for a path.
+	if !isName(key.Name) {
+		return fetched{allowed: true}
+	}
 	known, asked := s.fetched[fetchKey{key, what}]
 	if !asked {
 		err := s.cluster.Get(ctx, key, into)
@@ -144,7 +151,8 @@ func (s *survey) namedBy(ctx context.Context, key client.ObjectKey) (names []gat
 	if config, exists := found.object.(*unstructured.Unstructured); exists {
 		spec, _ := config.Object["spec"].(map[string]any)
 		settings, _ := helm.DecodeSettings(nil, spec)
-		names = settings.ImagePullSecrets
+		// What is no name may be a credential, pasted by mistake.
+		names = slices.DeleteFunc(settings.ImagePullSecrets, func(secret gateways.PullSecret) bool { return !isName(secret.Name) })
 	}
 	return names, found.allowed
 }
