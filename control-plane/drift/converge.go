@@ -26,9 +26,11 @@ type pass struct {
 // task is one object's share of a pass.
 type task struct {
 	*pass
-	want   client.Object
-	record *record
-	result Result
+	want client.Object
+	// encoded is want as a document, if this pass has had to make one.
+	encoded document
+	record  *record
+	result  Result
 	// refusal is the API server's answer to a first try at a correction.
 	refusal error
 }

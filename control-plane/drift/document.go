@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"maps"
 	"slices"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -119,4 +120,27 @@ func without(node any, path fieldpath.Path) any {
 		}
 	}
 	return nil
+}
+
+func (d document) clone() document {
+	copied := maps.Clone(d)
+	for key, value := range copied {
+		copied[key] = cloneNode(value)
+	}
+	return copied
+}
+
+// cloneNode takes any scalar, where runtime.DeepCopyJSONValue panics on an unsigned one.
+func cloneNode(node any) any {
+	switch node := node.(type) {
+	case map[string]any:
+		return map[string]any(document(node).clone())
+	case []any:
+		copied := slices.Clone(node)
+		for i, item := range copied {
+			copied[i] = cloneNode(item)
+		}
+		return copied
+	}
+	return node
 }

@@ -64,7 +64,7 @@ func (t *task) plan(ctx context.Context, reader client.Reader, live client.Objec
 	}
 	p.recreate = len(p.unmet) > 0 && t.Recreate == live.GetUID()
 
-	if p.body, err = encode(want); err != nil {
+	if p.body, err = t.bodyOf(want); err != nil {
 		return nil, err
 	}
 	if p.wanted, err = t.fieldSet(p.body); err != nil {

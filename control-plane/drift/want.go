@@ -46,7 +46,19 @@ func (t *task) prepare(object client.Object, kind schema.GroupVersionKind) error
 		t.record.input, t.record.inSync = input, ""
 	}
 	annotate(t.want, t.hashKey(), t.record.hash)
-	return nil
+	if t.encoded == nil {
+		return nil
+	}
+	return unstructured.SetNestedField(t.encoded, t.record.hash, "metadata", "annotations", t.hashKey())
+}
+
+// bodyOf encodes a version of the wanted object. Encoding is the dearest step of
+// a pass, and most versions are the wanted object itself.
+func (t *task) bodyOf(want client.Object) (document, error) {
+	if t.encoded != nil && reflect.DeepEqual(want, t.want) {
+		return t.encoded.clone(), nil
+	}
+	return encode(want)
 }
 
 // fingerprint tells wanted objects apart at a fraction of the hash's cost. It is never stored.
@@ -63,7 +75,9 @@ func (t *task) hash() (string, error) {
 	if err != nil {
 		return "", err
 	}
+	t.encoded = body
 	if ignored := t.ignored(); len(ignored.patterns) > 0 {
+		body = body.clone()
 		fields, err := t.fieldSet(body)
 		if err != nil {
 			return "", err
@@ -85,7 +99,7 @@ func (t *task) firstBody() (document, error) {
 	if account, ok := want.(*corev1.ServiceAccount); ok {
 		t.mergePullSecrets(account, &corev1.ServiceAccount{}, nil)
 	}
-	return encode(want)
+	return t.bodyOf(want)
 }
 
 func annotate(object client.Object, key, value string) {

@@ -56,7 +56,7 @@ func (f controllerFlags) run(ctx context.Context, logger hclog.Logger, version s
 
 	// The heap is mostly cached objects, which do not churn, so this trades little CPU for much memory.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(33)
+		debug.SetGCPercent(40)
 	}
 	logger.Info("starting", "version", version, "controllerName", controller.DefaultName, "scope", f.scope())
 
