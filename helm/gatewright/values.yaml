@@ -35,11 +35,13 @@ controller:
   # Serve only the Gateways in these namespaces, under a Role in each. They
   # must exist already. Empty means all namespaces, under a ClusterRole.
   watchNamespaces: []
-  # No limit is set, since memory grows with the number of Gateways.
+  # The request holds 500 Gateways, and the limit 5,000: see docs/performance.md.
   resources:
     requests:
       cpu: 50m
-      memory: 64Mi
+      memory: 96Mi
+    limits:
+      memory: 512Mi
   # When empty or null, these two follow global.logLevel and global.logJSON.
   logLevel: ""
   logJSON: null
