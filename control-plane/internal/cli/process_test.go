@@ -32,6 +32,8 @@ func build(t *testing.T) binary {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "gatewright")
 	command := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w -X main.version="+version, "-o", path, "../../cmd/gatewright")
+	// As `make build` does. The race detector turns cgo on, which would compile everything once more.
+	command.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("building the command: %v\n%s", err, output)
 	}
