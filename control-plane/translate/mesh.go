@@ -98,6 +98,9 @@ func (t *Translator) checkInMesh(mesh Mesh, route Ref, set *ruleSet) *fault {
 	if err != nil {
 		return faultf(gatewayv1.RouteReasonUnsupportedValue, "%s", conditions.Sentence(err))
 	}
+	if set.unbounded {
+		return faultf(gatewayv1.RouteReasonUnsupportedValue, "A timeout of 0s would leave the mesh's default in force; set a long one, such as 24h")
+	}
 	// TLS and HTTP/2 to a backend play no part in a stream of bytes.
 	if route.Kind == kindTCPRoute {
 		return nil

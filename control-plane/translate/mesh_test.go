@@ -173,3 +173,10 @@ func TestARuleWithHugeExpressionsIsDropped(t *testing.T) {
 		t.Errorf("got %d rules, want the first alone", len(rules))
 	}
 }
+
+func TestAMeshRefusesToTurnATimeoutOff(t *testing.T) {
+	c := newMeshCluster(t)
+	c.apply(routeWith("{timeouts: {request: 0s}}")).settle().routeSays(0, "Accepted", "False UnsupportedValue A timeout of 0s")
+	c.routeSays(1, "Accepted", "True")
+	c.apply(routeWith("{timeouts: {request: 0s, backendRequest: 5s}}")).settle().routeSays(0, "Accepted", "True")
+}

@@ -19,6 +19,8 @@ type ruleSet struct {
 	valid               int
 	// expressions is the size of the rules' regular expressions.
 	expressions int
+	// unbounded says that a rule turns its timeouts off, which the model cannot tell from having none.
+	unbounded bool
 	// unsupported says why the Mesh takes none of them.
 	unsupported *fault
 }
@@ -82,6 +84,9 @@ func (b *ruleBuilder) http(spec gatewayv1.HTTPRouteRule) {
 	}
 	if spec.Timeouts != nil {
 		b.rule.Timeout, b.rule.BackendTimeout = b.duration(spec.Timeouts.Request), b.duration(spec.Timeouts.BackendRequest)
+		if *spec.Timeouts != (gatewayv1.HTTPRouteTimeouts{}) && b.rule.Timeout+b.rule.BackendTimeout == 0 && b.refusals == 0 {
+			b.set.unbounded = true
+		}
 	}
 	if spec.Retry != nil {
 		b.refuse("retry is not supported; remove it")
