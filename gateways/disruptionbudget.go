@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
+
+	"github.com/gatewright/gatewright/internal/validity"
 )
 
 // DisruptionBudgetSettings shape a Gateway's PodDisruptionBudget.
@@ -67,7 +69,7 @@ func (s DisruptionBudgetSettings) validate(path *field.Path) field.ErrorList {
 	errs := slices.Concat(
 		validateShare(path.Child("minAvailable"), s.MinAvailable),
 		validateShare(path.Child("maxUnavailable"), s.MaxUnavailable),
-		oneOf(path.Child("unhealthyPodEvictionPolicy"), s.UnhealthyPodEvictionPolicy, policyv1.IfHealthyBudget, policyv1.AlwaysAllow),
+		validity.OneOf(path.Child("unhealthyPodEvictionPolicy"), s.UnhealthyPodEvictionPolicy, policyv1.IfHealthyBudget, policyv1.AlwaysAllow),
 	)
 	if s.MinAvailable != nil && s.MaxUnavailable != nil {
 		errs = append(errs, field.Forbidden(path.Child("maxUnavailable"), "minAvailable is set too; remove one of them"))

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/gatewright/gatewright/internal/glob"
+	"github.com/gatewright/gatewright/internal/validity"
 )
 
 // patchable says what an overlay may do to one kind. In its paths, [] stands for any item of a list.
@@ -165,14 +165,11 @@ func (c *patchChecker) checkItems(at place, items []any) {
 	}
 }
 
-// slowQuantity matches numbers such as 1e-999999999, which take minutes to parse.
-var slowQuantity = regexp.MustCompile(`[eE][-+]?\d{3}|.{64}`)
-
 func (c *patchChecker) checkValue(at place, value any) {
 	t := indirect(at.Type)
 	isQuantity := t == reflect.TypeFor[resource.Quantity]()
 	data, err := json.Marshal(value)
-	if err == nil && (!isQuantity || !slowQuantity.Match(data)) && json.Unmarshal(data, reflect.New(t).Interface()) == nil {
+	if err == nil && (!isQuantity || !validity.SlowQuantity(string(data))) && json.Unmarshal(data, reflect.New(t).Interface()) == nil {
 		return
 	}
 	switch {

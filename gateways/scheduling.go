@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
+
+	"github.com/gatewright/gatewright/internal/validity"
 )
 
 func (in Input) schedule(spec *corev1.PodSpec) {
@@ -50,8 +52,8 @@ func (s Settings) validateScheduling(path *field.Path) field.ErrorList {
 
 func validateToleration(path *field.Path, t corev1.Toleration) field.ErrorList {
 	errs := slices.Concat(
-		oneOf(path.Child("operator"), t.Operator, corev1.TolerationOpEqual, corev1.TolerationOpExists, corev1.TolerationOpLt, corev1.TolerationOpGt),
-		oneOf(path.Child("effect"), t.Effect, corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute),
+		validity.OneOf(path.Child("operator"), t.Operator, corev1.TolerationOpEqual, corev1.TolerationOpExists, corev1.TolerationOpLt, corev1.TolerationOpGt),
+		validity.OneOf(path.Child("effect"), t.Effect, corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute),
 	)
 	switch exists := t.Operator == corev1.TolerationOpExists; {
 	case t.Key == "" && !exists:

@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/gatewright/gatewright/internal/validity"
 )
 
 // ServiceSettings shape a Gateway's Service. Those that its type cannot have are left out.
@@ -82,12 +84,12 @@ func (n NodePort) serves(port int32, protocol corev1.Protocol) bool {
 
 func (s ServiceSettings) validate(path *field.Path) field.ErrorList {
 	errs := slices.Concat(
-		oneOf(path.Child("type"), s.Type, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort, corev1.ServiceTypeClusterIP),
-		oneOf(path.Child("externalTrafficPolicy"), s.ExternalTrafficPolicy,
+		validity.OneOf(path.Child("type"), s.Type, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort, corev1.ServiceTypeClusterIP),
+		validity.OneOf(path.Child("externalTrafficPolicy"), s.ExternalTrafficPolicy,
 			corev1.ServiceExternalTrafficPolicyCluster, corev1.ServiceExternalTrafficPolicyLocal),
-		oneOf(path.Child("internalTrafficPolicy"), s.InternalTrafficPolicy,
+		validity.OneOf(path.Child("internalTrafficPolicy"), s.InternalTrafficPolicy,
 			corev1.ServiceInternalTrafficPolicyCluster, corev1.ServiceInternalTrafficPolicyLocal),
-		oneOf(path.Child("ipFamilyPolicy"), s.IPFamilyPolicy,
+		validity.OneOf(path.Child("ipFamilyPolicy"), s.IPFamilyPolicy,
 			corev1.IPFamilyPolicySingleStack, corev1.IPFamilyPolicyPreferDualStack, corev1.IPFamilyPolicyRequireDualStack),
 		s.validateNodePorts(path.Child("nodePorts")),
 	)
@@ -120,7 +122,7 @@ func (s ServiceSettings) validateNodePorts(path *field.Path) field.ErrorList {
 		errs = append(errs, slices.Concat(
 			validatePort(at.Child("port"), entry.Port),
 			validatePort(at.Child("nodePort"), entry.NodePort),
-			oneOf(at.Child("protocol"), entry.Protocol, corev1.ProtocolTCP, corev1.ProtocolUDP),
+			validity.OneOf(at.Child("protocol"), entry.Protocol, corev1.ProtocolTCP, corev1.ProtocolUDP),
 		)...)
 		switch earlier := s.NodePorts[:i]; {
 		case slices.ContainsFunc(earlier, func(n NodePort) bool { return n.serves(entry.Port, entry.Protocol) }):

@@ -3,6 +3,8 @@ package gateways
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/gatewright/gatewright/internal/validity"
 )
 
 // completeStrategy makes type and parameters agree, whichever layers they came from.
@@ -16,7 +18,7 @@ func completeStrategy(strategy appsv1.DeploymentStrategy) appsv1.DeploymentStrat
 }
 
 func validateStrategy(path *field.Path, strategy appsv1.DeploymentStrategy) field.ErrorList {
-	errs := oneOf(path.Child("type"), strategy.Type, appsv1.RollingUpdateDeploymentStrategyType, appsv1.RecreateDeploymentStrategyType)
+	errs := validity.OneOf(path.Child("type"), strategy.Type, appsv1.RollingUpdateDeploymentStrategyType, appsv1.RecreateDeploymentStrategyType)
 	rolling := completeStrategy(strategy).RollingUpdate
 	if rolling == nil {
 		return errs

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/gatewright/gatewright/internal/validity"
 )
 
 // Validate names every bad field, below path. The path may be nil.
@@ -38,7 +40,7 @@ func (in Input) validateSettings() error {
 
 func (g Global) validate(path *field.Path) field.ErrorList {
 	errs := validatePullSecrets(path.Child("imagePullSecrets"), g.ImagePullSecrets)
-	errs = append(errs, oneOf(path.Child("imagePullPolicy"), g.ImagePullPolicy,
+	errs = append(errs, validity.OneOf(path.Child("imagePullPolicy"), g.ImagePullPolicy,
 		corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)...)
 	if g.ImageRegistry != "" {
 		if err := validateRegistry(g.ImageRegistry); err != nil {
@@ -86,7 +88,7 @@ func validateQuantities(path *field.Path, list corev1.ResourceList) field.ErrorL
 	for _, name := range slices.Sorted(maps.Keys(list)) {
 		key := string(name)
 		if !strings.Contains(key, "/") && !strings.HasPrefix(key, corev1.ResourceHugePagesPrefix) {
-			errs = append(errs, oneOf(path.Key(key), name, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage)...)
+			errs = append(errs, validity.OneOf(path.Key(key), name, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage)...)
 		}
 		if quantity := list[name]; quantity.Sign() < 0 {
 			errs = append(errs, field.Invalid(path.Key(key), quantity.String(), "must be 0 or more"))
@@ -105,14 +107,6 @@ func validatePullSecrets(path *field.Path, secrets []PullSecret) field.ErrorList
 		}
 	}
 	return errs
-}
-
-// oneOf also accepts the empty value, which means unset.
-func oneOf[T ~string](path *field.Path, value T, allowed ...T) field.ErrorList {
-	if value == "" || slices.Contains(allowed, value) {
-		return nil
-	}
-	return field.ErrorList{field.NotSupported(path, value, allowed)}
 }
 
 // invalid turns the verdict of one of Kubernetes' checks into errors.

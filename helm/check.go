@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/gatewright/gatewright/gateways"
+	"github.com/gatewright/gatewright/internal/validity"
 )
 
 // checker holds a decoded document against the Go type that it is meant for.
@@ -27,10 +27,6 @@ var leaves = map[reflect.Type]string{
 	reflect.TypeFor[resource.Quantity]():   "a quantity such as 100m or 256Mi",
 	reflect.TypeFor[intstr.IntOrString]():  "a whole number or a string",
 }
-
-// absurdQuantity matches numbers such as 1e-999999999, which take minutes to
-// parse and would let any Gateway's author stall the controller.
-var absurdQuantity = regexp.MustCompile(`[eE][-+]?\d{3}|.{64}`)
 
 // value returns what of v should be decoded into a t, or nil for unset. Unknown
 // keys are dropped from maps that are shared with a parent chart.
@@ -58,7 +54,7 @@ func (c *checker) value(path *field.Path, v any, t reflect.Type, shared bool) an
 }
 
 func (c *checker) leaf(path *field.Path, v any, t reflect.Type) any {
-	absurd := t == reflect.TypeFor[resource.Quantity]() && absurdQuantity.MatchString(fmt.Sprint(v))
+	absurd := t == reflect.TypeFor[resource.Quantity]() && validity.SlowQuantity(fmt.Sprint(v))
 	if absurd || convert(v, reflect.New(t).Interface()) != nil {
 		// The value is left out: it may be a credential, pasted by mistake.
 		c.errs = append(c.errs, field.Invalid(path, field.OmitValueType{}, fmt.Sprintf("found %s; write %s", describe(v), wanted(t))))

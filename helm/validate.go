@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/gatewright/gatewright/gateways"
+	"github.com/gatewright/gatewright/internal/validity"
 )
 
 var logLevels = []string{"trace", "debug", "info", "warn", "error"}
@@ -50,7 +51,7 @@ func (v Values) validateDataplane() field.ErrorList {
 	for _, dataplane := range v.Platform("").Dataplanes {
 		names = append(names, string(dataplane.Name()))
 	}
-	return oneOf(field.NewPath("gateway", "dataplane"), string(v.Gateway.Dataplane), names)
+	return validity.OneOf(field.NewPath("gateway", "dataplane"), string(v.Gateway.Dataplane), names...)
 }
 
 // validateConsul leaves another mesh's keys of the same names alone.
@@ -60,7 +61,7 @@ func (v Values) validateConsul() field.ErrorList {
 	}
 	g, path := v.Global, field.NewPath("global")
 	errs := slices.Concat(
-		oneOf(path.Child("logLevel"), strings.ToLower(g.LogLevel), logLevels),
+		validity.OneOf(path.Child("logLevel"), strings.ToLower(g.LogLevel), logLevels...),
 		validateImage(path.Child("imageK8S"), g.ImageK8S),
 		validateImage(path.Child("imageConsulDataplane"), g.ImageConsulDataplane),
 		conforms(path.Child("tls", "caCert", "secretName"), g.TLS.CACert.SecretName, validation.IsDNS1123Subdomain),
@@ -90,7 +91,7 @@ func (v Values) validateChart() field.ErrorList {
 	controller := field.NewPath("controller")
 	errs := slices.Concat(
 		validateImage(field.NewPath("image"), v.Image.Reference()),
-		oneOf(controller.Child("logLevel"), v.Controller.LogLevel, logLevels),
+		validity.OneOf(controller.Child("logLevel"), v.Controller.LogLevel, logLevels...),
 		conforms(field.NewPath("gatewayClass", "name"), v.GatewayClass.Name, validation.IsDNS1123Subdomain),
 	)
 	if replicas := v.Controller.Replicas; replicas != nil && *replicas < 0 {
@@ -120,17 +121,10 @@ func validatePort(path *field.Path, port *int32) field.ErrorList {
 	return nil
 }
 
-// conforms and oneOf accept the empty value, which means unset.
+// conforms accepts the empty value, which means unset.
 func conforms(path *field.Path, value string, problems func(string) []string) field.ErrorList {
 	if found := problems(value); value != "" && len(found) > 0 {
 		return field.ErrorList{field.Invalid(path, value, found[0])}
 	}
 	return nil
-}
-
-func oneOf(path *field.Path, value string, allowed []string) field.ErrorList {
-	if value == "" || slices.Contains(allowed, value) {
-		return nil
-	}
-	return field.ErrorList{field.NotSupported(path, value, allowed)}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/gatewright/gatewright/control-plane/internal/diagnose"
 	"github.com/gatewright/gatewright/control-plane/internal/feed"
 	"github.com/gatewright/gatewright/control-plane/internal/requirements"
+	"github.com/gatewright/gatewright/control-plane/internal/wakeup"
 	"github.com/gatewright/gatewright/gateways"
 )
 
@@ -93,7 +94,7 @@ func (r *gatewayReconciler) addRouter(mgr manager.Manager, view cluster.Cluster)
 		return err
 	}
 	r.registrar = &registrar{
-		resolver: r.resolver, bell: bell{synced: r.gatewayBell.synced}, changed: make(chan struct{}, 1), started: make(chan struct{}),
+		resolver: r.resolver, bell: bell{synced: r.gatewayBell.synced}, changed: wakeup.New(), started: make(chan struct{}),
 	}
 	if r.registrar.secrets, err = drift.New(drift.Options{Client: r.client, Manager: o.Manager, Prefix: gateways.Prefix}); err != nil {
 		return err

@@ -1,13 +1,8 @@
 package controller
 
 import (
-	"cmp"
 	"context"
-	"reflect"
-	"slices"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,14 +12,12 @@ import (
 
 	"github.com/gatewright/gatewright/control-plane/internal/conditions"
 	"github.com/gatewright/gatewright/control-plane/internal/oneline"
-	"github.com/gatewright/gatewright/gateways"
+	"github.com/gatewright/gatewright/control-plane/internal/owned"
 )
 
-// children are the cached objects that we made for a Gateway, oldest first. They are read-only.
-type children []client.Object
-
-func (r *resolver) children(ctx context.Context, gateway *gatewayv1.Gateway) (children, error) {
-	var found children
+// children come from the cache, and are read-only.
+func (r *resolver) children(ctx context.Context, gateway *gatewayv1.Gateway) (owned.Children, error) {
+	var found owned.Children
 	for _, list := range childKinds() {
 		err := r.cache.List(ctx, list, client.InNamespace(gateway.Namespace),
 			client.MatchingFields{byOwner: string(gateway.UID)}, client.UnsafeDisableDeepCopy)
@@ -40,31 +33,11 @@ func (r *resolver) children(ctx context.Context, gateway *gatewayv1.Gateway) (ch
 			return nil, err
 		}
 	}
-	slices.SortFunc(found, func(a, b client.Object) int {
-		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), strings.Compare(a.GetName(), b.GetName()))
-	})
+	found.Sort()
 	return found, nil
 }
 
-// name outlasts a change of class, so that the Service keeps its address. It is
-// empty for a new Gateway.
-func (c children) name() string {
-	if len(c) == 0 {
-		return ""
-	}
-	return c[0].GetName()
-}
-
-// unwanted spares a Service that is not built at present, since it holds the Gateway's address.
-func (c children) unwanted(objects gateways.Objects) children {
-	return slices.DeleteFunc(slices.Clone(c), func(child client.Object) bool {
-		_, isService := child.(*corev1.Service)
-		built := slices.ContainsFunc(objects.All(), func(object gateways.Object) bool { return reflect.TypeOf(object) == reflect.TypeOf(child) })
-		return child.GetName() == objects.Deployment.Name && (built || isService)
-	})
-}
-
-func (r *gatewayReconciler) remove(ctx context.Context, gateway *gatewayv1.Gateway, unwanted children) error {
+func (r *gatewayReconciler) remove(ctx context.Context, gateway *gatewayv1.Gateway, unwanted owned.Children) error {
 	var errs []error
 	for _, child := range unwanted {
 		errs = append(errs, r.keeper.Delete(ctx, gateway, child))
@@ -74,7 +47,7 @@ func (r *gatewayReconciler) remove(ctx context.Context, gateway *gatewayv1.Gatew
 
 // release lets go of a Gateway that has moved to another controller's class.
 // One that never was ours has no children, and gets no write.
-func (r *gatewayReconciler) release(ctx context.Context, gateway *gatewayv1.Gateway, ours children) error {
+func (r *gatewayReconciler) release(ctx context.Context, gateway *gatewayv1.Gateway, ours owned.Children) error {
 	if len(ours) == 0 || paused(gateway) {
 		return nil
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/gatewright/gatewright/control-plane/internal/diagnose"
 	"github.com/gatewright/gatewright/control-plane/internal/layers"
 	"github.com/gatewright/gatewright/control-plane/internal/oneline"
+	"github.com/gatewright/gatewright/control-plane/internal/owned"
 	"github.com/gatewright/gatewright/control-plane/translate"
 	"github.com/gatewright/gatewright/gateways"
 )
@@ -103,7 +104,7 @@ func (r *gatewayReconciler) Reconcile(ctx context.Context, request reconcile.Req
 
 // converge resolves, builds and writes. Bad settings go into the report alone,
 // since no retry mends them.
-func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.GatewayClass, children children, report *report) error {
+func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.GatewayClass, children owned.Children, report *report) error {
 	gateway := report.gateway
 	settings, err := r.resolve(ctx, class, gateway)
 	var objects gateways.Objects
@@ -114,7 +115,7 @@ func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.Gatew
 		return err
 	}
 	if err == nil {
-		settings.Input.Name, settings.Input.ExtraListeners = children.name(), report.verdict.Extra
+		settings.Input.Name, settings.Input.ExtraListeners = children.Name(), report.verdict.Extra
 		objects, err = gateways.Build(settings.Input)
 	}
 	if err != nil {
@@ -150,7 +151,7 @@ func (r *gatewayReconciler) converge(ctx context.Context, class *gatewayv1.Gatew
 		report.add(result)
 	}
 	if !policy.Paused {
-		err = oneline.Join(err, r.remove(ctx, gateway, children.unwanted(objects)))
+		err = oneline.Join(err, r.remove(ctx, gateway, children.Unwanted(objects)))
 	}
 	if err = oneline.Join(err, r.examinePods(ctx, report)); inConsul {
 		err = oneline.Join(err, r.register(ctx, report, objects))

@@ -20,6 +20,7 @@ import (
 
 	"github.com/gatewright/gatewright/control-plane/drift"
 	"github.com/gatewright/gatewright/control-plane/internal/consulsync"
+	"github.com/gatewright/gatewright/control-plane/internal/wakeup"
 	"github.com/gatewright/gatewright/gateways"
 	"github.com/gatewright/gatewright/gateways/consul"
 )
@@ -33,7 +34,7 @@ type registrar struct {
 	// syncer is set before the first pass.
 	syncer  *consulsync.Syncer
 	bell    bell
-	changed chan struct{}
+	changed wakeup.Signal
 	started chan struct{}
 	// owners has the Gateway of each such Secret.
 	owners sync.Map
@@ -73,14 +74,17 @@ func (g *registrar) begin(ctx context.Context) error {
 		Owner: owner, Log: log.FromContext(lifetime).WithName("consul"),
 		Changed: func(key consulsync.Key) { g.bell.ring(requests{{NamespacedName: key}}) },
 	})
-	all := g.gateways(ctx, metav1.NamespaceAll)
+	all, err := g.listGateways(ctx, metav1.NamespaceAll)
+	if err != nil {
+		return err
+	}
 	for _, gateway := range all {
 		g.syncer.Hold(gateway.NamespacedName)
 	}
 	g.syncer.Complete()
 	g.bell.ring(all)
 	if g.options.Platform == nil {
-		if err := g.follow(ctx, &corev1.ConfigMap{}, func(any, bool) { g.wake() }); err != nil {
+		if err := g.follow(ctx, &corev1.ConfigMap{}, func(any, bool) { g.changed.Send() }); err != nil {
 			return err
 		}
 	}
@@ -127,13 +131,6 @@ func (g *registrar) run(ctx context.Context) error {
 	return nil
 }
 
-func (g *registrar) wake() {
-	select {
-	case g.changed <- struct{}{}:
-	default:
-	}
-}
-
 // reconnect also wakes every Gateway, since a new CA replaces pods.
 func (g *registrar) reconnect(ctx context.Context) {
 	var now link
@@ -150,8 +147,7 @@ func (g *registrar) reconnect(ctx context.Context) {
 		g.syncer.Connect(new(now.connection))
 	}
 	if last != nil {
-		g.classBell.ring(g.classesUsing(ctx, &corev1.ConfigMap{}))
-		g.bell.ring(g.gatewaysUsing(ctx, &corev1.ConfigMap{}))
+		g.wakeAll(ctx)
 	}
 }
 
@@ -187,7 +183,7 @@ func (g *registrar) secretChanged(secret types.NamespacedName) {
 		g.bell.ring(requests{{NamespacedName: gateway}})
 	}
 	if g.values.expire(secret) {
-		g.wake()
+		g.changed.Send()
 	}
 }
 

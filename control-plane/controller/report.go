@@ -16,6 +16,7 @@ import (
 
 	"github.com/gatewright/gatewright/control-plane/drift"
 	"github.com/gatewright/gatewright/control-plane/internal/consulsync"
+	"github.com/gatewright/gatewright/control-plane/internal/owned"
 	"github.com/gatewright/gatewright/control-plane/translate"
 )
 
@@ -53,7 +54,7 @@ func (p problems) message() string {
 }
 
 // newReport starts from the cached children, so that a rejected Gateway keeps its address.
-func newReport(gateway *gatewayv1.Gateway, children children) *report {
+func newReport(gateway *gatewayv1.Gateway, children owned.Children) *report {
 	r := &report{gateway: gateway}
 	for _, child := range slices.Backward(children) {
 		switch child := child.(type) {

@@ -2,10 +2,13 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"strings"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -41,12 +44,21 @@ func (r *resolver) resolve(ctx context.Context, class *gatewayv1.GatewayClass, g
 	switch {
 	case err == nil:
 		out.Input.Manager = r.options.Manager
-	case platform.caSource != "" && strings.Contains(err.Error(), "global.tls.caCert"):
+	case platform.caSource != "" && blames(err, "global.tls.caCert"):
 		err = fmt.Errorf("%w (%s); %w", err, platform.caSource, errUnwatched)
-	case unconnected != nil && strings.Contains(err.Error(), "config stream"):
+	case unconnected != nil && blames(err, "dataplane"):
 		err = unconnected
 	}
 	return out, err
+}
+
+// blames reports whether err, from a data plane's Validate, finds the field invalid.
+func blames(err error, path string) bool {
+	var all utilerrors.Aggregate
+	return errors.As(err, &all) && slices.ContainsFunc(all.Errors(), func(err error) bool {
+		var one *field.Error
+		return errors.As(err, &one) && one.Field == path && one.Type == field.ErrorTypeInvalid
+	})
 }
 
 func (r *resolver) platform(ctx context.Context) (platform, error) {

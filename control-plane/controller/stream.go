@@ -17,6 +17,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/control-plane/internal/publish"
+	"github.com/gatewright/gatewright/control-plane/internal/wakeup"
 	"github.com/gatewright/gatewright/gateways"
 	"github.com/gatewright/gatewright/gateways/builtin"
 )
@@ -53,7 +54,7 @@ func (r *gatewayReconciler) ownerOfAccount(ctx context.Context, key types.Namesp
 	if len(owner) == 0 || r.cache.Get(ctx, owner[0].NamespacedName, &gateway, client.UnsafeDisableDeepCopy) != nil {
 		return nil, denied
 	}
-	if children, err := r.children(ctx, &gateway); err != nil || !r.keeper.Owns(&gateway, &account) || children.name() != account.Name {
+	if children, err := r.children(ctx, &gateway); err != nil || !r.keeper.Owns(&gateway, &account) || children.Name() != account.Name {
 		return nil, denied
 	}
 	if r.router.inMesh(owner[0].NamespacedName) {
@@ -65,13 +66,8 @@ func (r *gatewayReconciler) ownerOfAccount(ctx context.Context, key types.Namesp
 // keepCA syncs the authority on each change of its Secret, and calls settled once it has a CA or a reason why not.
 func (r *router) keepCA(ctx context.Context, settled func()) error {
 	settled = sync.OnceFunc(settled)
-	changed := make(chan struct{}, 1)
-	err := r.follow(ctx, &corev1.Secret{}, func(any, bool) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	})
+	changed := wakeup.New()
+	err := r.follow(ctx, &corev1.Secret{}, func(any, bool) { changed.Send() })
 	if err != nil {
 		return err
 	}
@@ -89,8 +85,7 @@ func (r *router) keepCA(ctx context.Context, settled func()) error {
 			if state := fmt.Sprint(r.authority.CACert()); state != last {
 				last = state
 				r.feed.ClassesChanged()
-				r.classBell.ring(r.classesUsing(ctx, &corev1.ConfigMap{}))
-				r.gatewayBell.ring(r.gatewaysUsing(ctx, &corev1.ConfigMap{}))
+				r.wakeAll(ctx)
 			}
 			settled()
 		}

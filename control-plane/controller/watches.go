@@ -107,14 +107,20 @@ func ownerOf(_ context.Context, child client.Object) requests {
 
 // classesUsing takes the values' ConfigMap, which all our classes use, or a GatewayConfig.
 func (r *resolver) classesUsing(ctx context.Context, settings client.Object) requests {
+	_, all := settings.(*corev1.ConfigMap)
+	return r.ourClasses(ctx, func(class *gatewayv1.GatewayClass) bool {
+		return all || layers.ClassConfig(class) == client.ObjectKeyFromObject(settings)
+	})
+}
+
+func (r *resolver) ourClasses(ctx context.Context, keep func(*gatewayv1.GatewayClass) bool) requests {
 	var classes gatewayv1.GatewayClassList
 	if err := r.cache.List(ctx, &classes, client.UnsafeDisableDeepCopy); err != nil {
 		log.FromContext(ctx).Error(err, "listing GatewayClasses")
 	}
-	_, all := settings.(*corev1.ConfigMap)
 	var affected requests
 	for _, class := range classes.Items {
-		if class.Spec.ControllerName == r.options.Name && (all || layers.ClassConfig(&class) == client.ObjectKeyFromObject(settings)) {
+		if class.Spec.ControllerName == r.options.Name && keep(&class) {
 			affected = append(affected, itself(ctx, &class)...)
 		}
 	}
@@ -122,8 +128,19 @@ func (r *resolver) classesUsing(ctx context.Context, settings client.Object) req
 }
 
 func (r *resolver) gatewaysUsing(ctx context.Context, settings client.Object) requests {
-	affected := r.gateways(ctx, settings.GetNamespace(), client.MatchingFields{byConfig: settings.GetName()})
-	for _, class := range r.classesUsing(ctx, settings) {
+	own := r.gateways(ctx, settings.GetNamespace(), client.MatchingFields{byConfig: settings.GetName()})
+	return append(own, r.gatewaysIn(ctx, r.classesUsing(ctx, settings))...)
+}
+
+// wakeAll is for a change to what every class and Gateway is built from.
+func (r *resolver) wakeAll(ctx context.Context) {
+	classes := r.ourClasses(ctx, func(*gatewayv1.GatewayClass) bool { return true })
+	r.classBell.ring(classes)
+	r.gatewayBell.ring(r.gatewaysIn(ctx, classes))
+}
+
+func (r *resolver) gatewaysIn(ctx context.Context, classes requests) (affected requests) {
+	for _, class := range classes {
 		affected = append(affected, r.gateways(ctx, metav1.NamespaceAll, client.MatchingFields{byClass: class.Name})...)
 	}
 	return affected
@@ -150,17 +167,24 @@ func (r *resolver) gatewayOfAutoscaler(ctx context.Context, object client.Object
 	return ownerOf(ctx, &deployment)
 }
 
+// gateways is for event handlers, which can return no error.
 func (r *resolver) gateways(ctx context.Context, namespace string, options ...client.ListOption) requests {
-	if !includes(r.options.Namespaces, namespace) {
-		return nil
-	}
-	var list gatewayv1.GatewayList
-	if err := r.cache.List(ctx, &list, append(options, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)...); err != nil {
+	affected, err := r.listGateways(ctx, namespace, options...)
+	if err != nil {
 		log.FromContext(ctx).Error(err, "listing Gateways")
 	}
+	return affected
+}
+
+func (r *resolver) listGateways(ctx context.Context, namespace string, options ...client.ListOption) (requests, error) {
+	if !includes(r.options.Namespaces, namespace) {
+		return nil, nil
+	}
+	var list gatewayv1.GatewayList
+	err := r.cache.List(ctx, &list, append(options, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)...)
 	affected := make(requests, len(list.Items))
 	for i := range list.Items {
 		affected[i].NamespacedName = client.ObjectKeyFromObject(&list.Items[i])
 	}
-	return affected
+	return affected, err
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/hashicorp/consul/api"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/gatewright/gatewright/control-plane/internal/wakeup"
 )
 
 // The areas of Consul. Each is kept by a loop of its own, so that none waits for another.
@@ -72,7 +74,7 @@ func (s *Syncer) keep(ctx context.Context, id int, area area) {
 	limiter, backoff := rate.NewLimiter(rate.Every(pace), burst), newBackoff()
 	var logged Fault
 	for limiter.Wait(ctx) == nil {
-		s.wake[id].clear()
+		s.wake[id].Clear()
 		p := &pass{wanted: s.snapshot(), found: map[Key]*Status{}}
 		area.sync(ctx, p)
 		if ctx.Err() != nil {
@@ -85,16 +87,16 @@ func (s *Syncer) keep(ctx context.Context, id int, area area) {
 		}
 		logged = p.trouble
 		if p.again {
-			s.wake[id].waitAtMost(ctx, backoff.Step())
+			s.wake[id].WaitAtMost(ctx, backoff.Step())
 		} else {
 			backoff = newBackoff()
-			s.wake[id].wait(ctx)
+			s.wake[id].Wait(ctx)
 		}
 	}
 }
 
 // watch sends a signal whenever the result of a query may have changed, or Consul fails or recovers.
-func watch(ctx context.Context, query query, changed signal) {
+func watch(ctx context.Context, query query, changed wakeup.Signal) {
 	limiter, backoff := rate.NewLimiter(rate.Every(pace), burst), newBackoff()
 	var index uint64
 	for limiter.Wait(ctx) == nil {
@@ -102,8 +104,8 @@ func watch(ctx context.Context, query query, changed signal) {
 		meta, err := query((&api.QueryOptions{WaitIndex: index, WaitTime: blockFor}).WithContext(bounded))
 		cancel()
 		if err != nil {
-			changed.send()
-			newSignal().waitAtMost(ctx, backoff.Step())
+			changed.Send()
+			wakeup.New().WaitAtMost(ctx, backoff.Step())
 			index = 0
 			continue
 		}
@@ -114,39 +116,7 @@ func watch(ctx context.Context, query query, changed signal) {
 		// An index of zero would not block. A lower one, after a restore, is as good as any.
 		if next := max(meta.LastIndex, 1); next != index {
 			index = next
-			changed.send()
+			changed.Send()
 		}
 	}
-}
-
-// signal wakes one waiter. Several sends count as one.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) send() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-func (s signal) clear() {
-	select {
-	case <-s:
-	default:
-	}
-}
-
-func (s signal) wait(ctx context.Context) {
-	select {
-	case <-s:
-	case <-ctx.Done():
-	}
-}
-
-func (s signal) waitAtMost(ctx context.Context, limit time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	s.wait(ctx)
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/consul/api"
+
+	"github.com/gatewright/gatewright/control-plane/internal/wakeup"
 )
 
 // script is an area with one query, on the fake clock of synctest.
@@ -43,7 +45,7 @@ func (s *script) play(t *testing.T, answer query) {
 // unchanged answers as Consul does while nothing changes.
 func unchanged(options *api.QueryOptions) (*api.QueryMeta, error) {
 	if options.WaitIndex != 0 {
-		newSignal().waitAtMost(options.Context(), options.WaitTime)
+		wakeup.New().WaitAtMost(options.Context(), options.WaitTime)
 	}
 	return &api.QueryMeta{LastIndex: 7}, nil
 }

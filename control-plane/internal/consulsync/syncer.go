@@ -11,6 +11,7 @@ import (
 	"github.com/go-logr/logr"
 
 	"github.com/gatewright/gatewright/control-plane/internal/conditions"
+	"github.com/gatewright/gatewright/control-plane/internal/wakeup"
 )
 
 // Options configure a Syncer.
@@ -27,8 +28,8 @@ type Options struct {
 // be called at any time, from any goroutine.
 type Syncer struct {
 	options   Options
-	reconnect signal
-	wake      [areas]signal
+	reconnect wakeup.Signal
+	wake      [areas]wakeup.Signal
 
 	mu         sync.Mutex
 	connection *Connection
@@ -41,12 +42,12 @@ type Syncer struct {
 func New(options Options) *Syncer {
 	s := &Syncer{
 		options:   options,
-		reconnect: newSignal(),
+		reconnect: wakeup.New(),
 		wanted:    wanted{gateways: map[Key]*Gateway{}, removed: map[Key]bool{}},
 		found:     map[Key]*[areas]Status{},
 	}
 	for id := range areas {
-		s.wake[id] = newSignal()
+		s.wake[id] = wakeup.New()
 	}
 	return s
 }
@@ -58,7 +59,7 @@ func (s *Syncer) Run(ctx context.Context) error {
 	}
 	for ctx.Err() == nil {
 		s.mu.Lock()
-		s.reconnect.clear()
+		s.reconnect.Clear()
 		connection := s.connection
 		s.mu.Unlock()
 
@@ -69,7 +70,7 @@ func (s *Syncer) Run(ctx context.Context) error {
 		} else {
 			s.forget()
 		}
-		s.reconnect.wait(ctx)
+		s.reconnect.Wait(ctx)
 		end()
 		running.Wait()
 	}
@@ -106,7 +107,7 @@ func (s *Syncer) Connect(connection *Connection) {
 	defer s.mu.Unlock()
 	if !reflect.DeepEqual(s.connection, connection) {
 		s.connection = connection
-		s.reconnect.send()
+		s.reconnect.Send()
 	}
 }
 
@@ -120,13 +121,13 @@ func (s *Syncer) Set(gateway Gateway) {
 	delete(s.wanted.removed, gateway.Key)
 
 	if old == nil || old.ServiceAccount != gateway.ServiceAccount {
-		s.wake[aclArea].send()
+		s.wake[aclArea].Send()
 	}
 	if old == nil || !slices.Equal(old.Pods, gateway.Pods) {
-		s.wake[catalogArea].send()
+		s.wake[catalogArea].Send()
 	}
 	if old == nil || !maps.Equal(old.Services, gateway.Services) || !reflect.DeepEqual(old.Config, gateway.Config) {
-		s.wake[entriesArea].send()
+		s.wake[entriesArea].Send()
 	}
 }
 
@@ -169,7 +170,7 @@ func (s *Syncer) Complete() {
 
 func (s *Syncer) wakeAll() {
 	for _, wake := range s.wake {
-		wake.send()
+		wake.Send()
 	}
 }
 

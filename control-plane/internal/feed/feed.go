@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/gatewright/gatewright/control-plane/internal/wakeup"
 	"github.com/gatewright/gatewright/control-plane/translate"
 	"github.com/gatewright/gatewright/gateways"
 )
@@ -75,7 +76,7 @@ type Feed struct {
 func New(config *rest.Config, httpClient *http.Client, options Options) (*Feed, error) {
 	f := &Feed{
 		options:    options,
-		inbox:      inbox{batch: newBatch(), wake: make(chan struct{}, 1)},
+		inbox:      inbox{batch: newBatch(), wake: wakeup.New()},
 		statuses:   statuses{wanted: map[translate.Ref]gateways.Object{}},
 		synced:     make(chan struct{}),
 		translator: translate.New(translate.Options{ControllerName: options.ControllerName}),

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/gatewright/gatewright/control-plane/internal/wakeup"
 	"github.com/gatewright/gatewright/control-plane/translate"
 	"github.com/gatewright/gatewright/gateways"
 )
@@ -28,7 +29,7 @@ type inbox struct {
 	batch batch
 	// awaited counts the watches whose first list is still to come.
 	awaited int
-	wake    chan struct{}
+	wake    wakeup.Signal
 }
 
 func newBatch() batch {
@@ -42,7 +43,7 @@ func (i *inbox) put(change func(*batch)) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	change(&i.batch)
-	signal(i.wake)
+	i.wake.Send()
 }
 
 // await holds translation back until listed is called. A part of the cluster
@@ -57,11 +58,4 @@ func (i *inbox) take() (taken batch, complete bool) {
 	defer i.mu.Unlock()
 	taken, i.batch = i.batch, newBatch()
 	return taken, i.awaited == 0
-}
-
-func signal(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -14,6 +14,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/control-plane/internal/notice"
+	"github.com/gatewright/gatewright/control-plane/internal/wakeup"
 	"github.com/gatewright/gatewright/control-plane/translate"
 	"github.com/gatewright/gatewright/gateways"
 )
@@ -29,14 +30,14 @@ func (f *Feed) startWatches(ctx context.Context) {
 			f.watchNames(ctx, kind, namespace)
 		}
 	}
-	installed, looked := make(chan struct{}, 1), f.inbox.await()
+	installed, looked := wakeup.New(), f.inbox.await()
 	f.running.Go(func() { f.watchKinds(ctx, installed, looked) })
 	f.running.Go(func() {
 		notice.Watch(ctx, f.metadata.Resource(crds), notice.Handler{
-			Reset: func() { signal(installed) },
+			Reset: installed.Send,
 			Changed: func(crd types.NamespacedName) {
 				if strings.HasSuffix(crd.Name, "."+gatewayv1.GroupName) {
-					signal(installed)
+					installed.Send()
 				}
 			},
 		})

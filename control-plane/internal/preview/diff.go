@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -19,7 +17,6 @@ import (
 	"github.com/gatewright/gatewright/control-plane/controller"
 	"github.com/gatewright/gatewright/control-plane/drift"
 	"github.com/gatewright/gatewright/control-plane/internal/installed"
-	"github.com/gatewright/gatewright/gateways"
 	"github.com/gatewright/gatewright/helm"
 )
 
@@ -131,11 +128,7 @@ func (c *comparison) compare(ctx context.Context, gateway *gatewayv1.Gateway, re
 		report.refuse(gateway, c.classes[className] != nil, fmt.Errorf("there would be no GatewayClass %s", className.Name))
 		return nil
 	}
-	name := ""
-	if len(children) > 0 {
-		name = children[0].GetName()
-	}
-	wanted, err := c.build(class, gateway, name)
+	wanted, err := c.build(class, gateway, children.Name())
 	if err != nil {
 		report.refuse(gateway, !meta.IsStatusConditionFalse(gateway.Status.Conditions, string(gatewayv1.GatewayConditionAccepted)), err)
 		return nil
@@ -154,11 +147,8 @@ func (c *comparison) compare(ctx context.Context, gateway *gatewayv1.Gateway, re
 			return fmt.Errorf("%s: %s %s: %w", title(gateway), result.Kind, result.Name, err)
 		}
 	}
-	for _, child := range children {
-		// A Service that is not built at present stays, since it holds the Gateway's address.
-		_, isService := child.(*corev1.Service)
-		isBuilt := slices.ContainsFunc(wanted.All(), func(object gateways.Object) bool { return reflect.TypeOf(object) == reflect.TypeOf(child) })
-		if child.GetDeletionTimestamp() == nil && (child.GetName() != name || !isBuilt && !isService) {
+	for _, child := range children.Unwanted(wanted.Objects) {
+		if child.GetDeletionTimestamp() == nil {
 			if err := c.addChange(report, gateway, child, nil); err != nil {
 				return err
 			}

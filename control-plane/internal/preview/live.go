@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/gatewright/gatewright/control-plane/api/v1alpha1"
 	"github.com/gatewright/gatewright/control-plane/internal/installed"
+	"github.com/gatewright/gatewright/control-plane/internal/owned"
 	"github.com/gatewright/gatewright/gateways"
 	"github.com/gatewright/gatewright/helm"
 )
@@ -35,12 +35,12 @@ const (
 // snapshot is a cluster, as far as a release with given values would see it.
 type snapshot struct {
 	*World
-	// labelled are the objects with our label, by the UID of their owner, oldest first.
-	labelled map[types.UID][]client.Object
+	// labelled are the objects with our label, by the UID of their owner.
+	labelled map[types.UID]owned.Children
 }
 
 func readCluster(ctx context.Context, cluster client.Client, values helm.Values) (snapshot, error) {
-	s := snapshot{&World{live: true}, map[types.UID][]client.Object{}}
+	s := snapshot{&World{live: true}, map[types.UID]owned.Children{}}
 	var failure error
 	each := func(list client.ObjectList, take func(client.Object), options ...client.ListOption) {
 		if failure != nil {
@@ -86,9 +86,7 @@ func readCluster(ctx context.Context, cluster client.Client, values helm.Values)
 		each(&corev1.NamespaceList{}, add)
 	}
 	for _, children := range s.labelled {
-		slices.SortStableFunc(children, func(a, b client.Object) int {
-			return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), strings.Compare(a.GetName(), b.GetName()))
-		})
+		children.Sort()
 	}
 	return s, failure
 }

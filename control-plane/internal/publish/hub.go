@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/gatewright/gatewright/control-plane/internal/wakeup"
 	"github.com/gatewright/gatewright/data-plane/routing"
 )
 
@@ -29,7 +30,7 @@ type topic struct {
 // follower gathers the changes that come while its proxy is busy with the last.
 type follower struct {
 	pending routing.Config
-	wake    chan struct{}
+	wake    wakeup.Signal
 }
 
 // Publish changes a Gateway's Config, which starts empty. It never waits for a proxy.
@@ -46,10 +47,7 @@ func (h *Hub) Publish(gateway types.UID, change routing.Config) {
 	topic.config.Apply(change)
 	for follower := range topic.followers {
 		follower.pending.Merge(change)
-		select {
-		case follower.wake <- struct{}{}:
-		default:
-		}
+		follower.wake.Send()
 	}
 }
 
@@ -67,7 +65,7 @@ func (h *Hub) Remove(gateway types.UID) {
 
 // Follow sends the whole Config and then each change, until something fails.
 func (h *Hub) Follow(ctx context.Context, gateway types.UID, send func(config routing.Config, whole bool) error) error {
-	self := &follower{wake: make(chan struct{}, 1)}
+	self := &follower{wake: wakeup.New()}
 	var whole routing.Config
 	h.mu.Lock()
 	topic := h.topics[gateway]

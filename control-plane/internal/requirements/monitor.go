@@ -12,6 +12,8 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/gatewright/gatewright/control-plane/internal/wakeup"
 )
 
 const recheckEvery = 3 * time.Second
@@ -22,7 +24,7 @@ type Monitor struct {
 	checker *Checker
 	log     logr.Logger
 	gauge   prometheus.Gauge
-	suspect chan struct{}
+	suspect wakeup.Signal
 
 	mu      sync.Mutex
 	missing Missing
@@ -30,16 +32,11 @@ type Monitor struct {
 
 // NewMonitor keeps the number of missing things in gauge.
 func NewMonitor(checker *Checker, log logr.Logger, gauge prometheus.Gauge) *Monitor {
-	return &Monitor{checker: checker, log: log, gauge: gauge, suspect: make(chan struct{}, 1)}
+	return &Monitor{checker: checker, log: log, gauge: gauge, suspect: wakeup.New()}
 }
 
 // Suspect asks for a check.
-func (m *Monitor) Suspect() {
-	select {
-	case m.suspect <- struct{}{}:
-	default:
-	}
-}
+func (m *Monitor) Suspect() { m.suspect.Send() }
 
 // Err is what the last check found missing.
 func (m *Monitor) Err() error {
