@@ -146,6 +146,7 @@ func TestEveryPermissionIsUsed(t *testing.T) {
 	f.setPullSecrets("reg-a")
 	f.writeValues(toYAML(f, f.values) + "---\ngateway: {image: registry.example/proxy, autoscaling: {enabled: true, maxReplicas: 2}, podDisruptionBudget: {enabled: true}}")
 	e := f.running("edge", withEveryProtocol)
+	f.awaitPresent(e.autoscaler(), e.budget())
 	e.attachEveryKind()
 	e.proxy().serves(func(routing.Config) error { return nil })
 	f.spoilCA()
@@ -155,8 +156,12 @@ func TestEveryPermissionIsUsed(t *testing.T) {
 	f.putCredential(f.team, "reg-a", "right")
 	e.replaced(pod)
 	e.change(inClass(f.createClass(f.class+"other", "example.com/other").Name))
-	tc.Eventually(t, func() error { return errors.Join(f.absent(e.account), f.absent(e.deployment), f.absent(e.service)) })
+	f.awaitAbsent(append(e.children(), e.autoscaler(), e.budget())...)
+	// Events and the class's status are sent in their own time.
+	tc.Eventually(t, f.usedEveryPermission)
+}
 
+func (f *fixture) usedEveryPermission() error {
 	used := sets.New(
 		// client-go patches an Event only when it repeats.
 		"patch events",
@@ -172,11 +177,13 @@ func TestEveryPermissionIsUsed(t *testing.T) {
 			used.Insert("create " + request.Resource)
 		}
 	}
+	var errs []error
 	for _, p := range controller.Permissions(f.options) {
 		if need := strings.TrimSuffix(p.Verb+" "+p.Resource+"/"+p.Subresource, "/"); !used.Has(need) {
-			t.Errorf("the permission to %s is never used", need)
+			errs = append(errs, fmt.Errorf("the permission to %s is never used", need))
 		}
 	}
+	return errors.Join(errs...)
 }
 
 func TestOwnerReferencesNeedTheFinalizersPermission(t *testing.T) {
