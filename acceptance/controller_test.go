@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gatewright/gatewright/acceptance/harness"
@@ -55,19 +54,17 @@ func TestAStandbyControllerConfiguresProxiesAndTakesOver(t *testing.T) {
 	t.Cleanup(func() {
 		assert.NoError(t, client.IgnoreNotFound(cluster.Delete(context.WithoutCancel(t.Context()), leader)))
 	})
+	mesh := cluster.MeshTeam(t)
 	harness.Await(t, "the leader to leave the Service", func(ct *assert.CollectT) {
-		var list discoveryv1.EndpointSliceList
-		require.NoError(ct, cluster.List(t.Context(), &list, client.InNamespace(harness.Mesh)))
-		require.Len(ct, list.Items, 1)
-		for _, endpoint := range list.Items[0].Endpoints {
-			assert.NotEqual(ct, leader.Name, endpoint.TargetRef.Name)
-		}
+		pods := mesh.Endpoints(ct)
+		assert.NotEmpty(ct, pods)
+		assert.NotContains(ct, pods, leader.Name)
 	})
 
 	s := newSite(t, cluster.NewTeam(t), harness.ChartClass)
 	s.team.Backend("green")
-	traffic := s.startTraffic()
 	s.team.AwaitBackend("green")
+	traffic := s.startTraffic()
 	s.routeTo("green")
 	traffic.Await("http", "pod green-")
 	require.Equal(t, leader.Name, cluster.Leader(t).Name, "a standby must have served all that")

@@ -69,8 +69,9 @@ func TestAPodInBackOffIsReplacedWhenItsCredentialAppearsAndWhenItIsMended(t *tes
 	gateway := team.Gateway("edge", team.Class(harness.Working(harness.ServerV1)))
 	backingOff := func(reason string) string {
 		return gateway.Await("a pod in back-off", func(ct *assert.CollectT, s harness.State) {
-			s.AssertCondition(ct, "Programmed", false, reason)
 			require.Len(ct, s.Pods, 1)
+			// The controller must have seen this pod with the credential as it is now.
+			assert.Contains(ct, s.AssertCondition(ct, "Programmed", false, reason), s.Pods[0].Name)
 			assertRefused(ct, team, s, "proxy")
 			assert.NotEmpty(ct, team.Events(ct, s.Pods[0].Name, "BackOff"))
 		}).Pods[0].Name
@@ -87,7 +88,9 @@ func TestAPodInBackOffIsReplacedWhenItsCredentialAppearsAndWhenItIsMended(t *tes
 	team.Login(harness.PullSecret)
 	assert.NotContains(t, gateway.AwaitRollout(nil).PodNames(), second)
 	t.Logf("a new pod was ready %.1f s after the Secret was mended", time.Since(mended).Seconds())
-	assert.Len(t, team.Events(t, "edge", "PodReplaced"), 2)
+	harness.Await(t, "an Event for each replacement", func(ct *assert.CollectT) {
+		assert.Len(ct, team.Events(ct, "edge", "PodReplaced"), 2)
+	})
 }
 
 func TestAnInstallForOneTeamServesItAloneWithNoClusterWideRightToSecrets(t *testing.T) {

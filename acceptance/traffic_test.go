@@ -46,6 +46,8 @@ func (s site) routeTo(backend string) {
 func (s site) startTraffic() harness.Traffic {
 	s.t.Helper()
 	traffic := s.team.TrafficClient()
+	// One proxy's first answer makes failures count, and another may hear of the endpoint later.
+	s.team.AwaitBackend("blue")
 	traffic.Send("http://"+s.host+"/?work=50ms", "https://"+s.host+"/?work=50ms")
 	traffic.Await("http", "pod blue-")
 	return traffic
@@ -68,6 +70,7 @@ func TestNoRequestOrStreamFailsWhileRoutesEndpointsCertificatesAndListenersChang
 	s := sharedSite(t, harness.WithListener(grpcPort))
 	s.team.Backend("green")
 	s.gateway.GRPCRoute("calls", "blue", grpcPort)
+	s.team.AwaitBackend("green")
 	traffic := s.startTraffic()
 	traffic.Send("ws://"+s.host, fmt.Sprintf("grpc://%s:%d", s.host, grpcPort))
 	before := s.gateway.AwaitRollout(nil)
@@ -79,7 +82,6 @@ func TestNoRequestOrStreamFailsWhileRoutesEndpointsCertificatesAndListenersChang
 	s.team.Kubectl("delete", "httproute", "other")
 
 	t.Log("the routes move to another backend, and the streams stay with one that no route names")
-	s.team.AwaitBackend("green")
 	s.gateway.GRPCRoute("calls", "green", grpcPort)
 	s.routeTo("green")
 	traffic.Await("http", "pod green-")
@@ -107,8 +109,11 @@ func TestNoRequestOrStreamFailsWhileRoutesEndpointsCertificatesAndListenersChang
 	assert.Equal(t, before.PodNames(), s.gateway.AwaitRollout(nil).PodNames(), "a change replaced the proxy")
 }
 
+// This runs alone: kube-proxy has only the proxy's drain delay to drop the old pod,
+// and parallel tests would keep it busy.
 func TestNoRequestFailsWhileProxyPodsRoll(t *testing.T) {
-	s := sharedSite(t)
+	cluster.Upgrade(t, harness.Builtin().AsValues())
+	s := newSite(t, cluster.NewTeam(t), harness.ChartClass)
 	traffic := s.startTraffic()
 	before := s.gateway.AwaitRollout(nil)
 

@@ -5,9 +5,11 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/util/cert"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -27,6 +29,8 @@ func (tm *Team) startApp(name, program string) {
 	tm.t.Helper()
 	tm.Login(PullSecret)
 	deployment := sampleDeployment(tm, name, Registry+"/standin/"+program+":v1")
+	// Or a rollout could end every old pod before Kubernetes has published a new one's address.
+	deployment.Spec.MinReadySeconds = 3
 	pod := &deployment.Spec.Template
 	pod.Spec.ImagePullSecrets = Secrets(PullSecret)
 	pod.Spec.Containers[0].ReadinessProbe = &corev1.Probe{
@@ -39,7 +43,8 @@ func (tm *Team) startApp(name, program string) {
 	}}))
 }
 
-// AwaitBackend waits until a backend's only pods are current and ready, and returns their names.
+// AwaitBackend waits until a backend's only pods are current, ready and its Service's endpoints.
+// It returns their names.
 func (tm *Team) AwaitBackend(name string) []string {
 	tm.t.Helper()
 	var s State
@@ -49,8 +54,23 @@ func (tm *Team) AwaitBackend(name string) []string {
 		require.NoError(ct, tm.cluster.List(tm.t.Context(), &pods, client.InNamespace(tm.Namespace), client.MatchingLabels{appLabel: name}))
 		s.Pods = pods.Items
 		s.AssertRolledOut(ct)
+		assert.ElementsMatch(ct, s.PodNames(), tm.Endpoints(ct, client.MatchingLabels{discoveryv1.LabelServiceName: name}))
 	})
 	return s.PodNames()
+}
+
+// Endpoints names the ready pods in the team's EndpointSlices.
+func (tm *Team) Endpoints(t require.TestingT, options ...client.ListOption) (pods []string) {
+	var list discoveryv1.EndpointSliceList
+	require.NoError(t, tm.cluster.List(tm.t.Context(), &list, append(options, client.InNamespace(tm.Namespace))...))
+	for _, slice := range list.Items {
+		for _, endpoint := range slice.Endpoints {
+			if ptr.Deref(endpoint.Conditions.Ready, true) {
+				pods = append(pods, endpoint.TargetRef.Name)
+			}
+		}
+	}
+	return pods
 }
 
 // Certificate creates a TLS Secret for a host, or changes the one of that name.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -113,12 +114,18 @@ func (c *Cluster) Controller(t *testing.T) corev1.Pod {
 	return c.Controllers(t, 1)[0]
 }
 
-// Controllers waits until the controller has just that many pods, all ready, and returns them.
+// Controllers waits until the controller has just that many pods, all current and ready, and returns them.
 func (c *Cluster) Controllers(t *testing.T, count int) []corev1.Pod {
 	t.Helper()
 	var pods corev1.PodList
 	Await(t, fmt.Sprintf("%d ready controller pods", count), func(ct *assert.CollectT) {
+		// Helm's wait reads a cache, which may still show the last rollout. After an uninstall there is no Deployment.
+		var deployments appsv1.DeploymentList
+		require.NoError(ct, c.List(t.Context(), &deployments, client.InNamespace(Mesh), controllerLabels))
 		require.NoError(ct, c.List(t.Context(), &pods, client.InNamespace(Mesh), controllerLabels))
+		for _, deployment := range deployments.Items {
+			State{Deployment: deployment, Pods: pods.Items}.AssertRolledOut(ct)
+		}
 		require.Len(ct, podNames(pods.Items), count)
 		for _, pod := range pods.Items {
 			assert.True(ct, Ready(pod), "%s is not ready", pod.Name)
