@@ -26,7 +26,7 @@ func (w *world) settle() {
 	w.Helper()
 	w.converge()
 	for _, r := range w.replicas {
-		r.gate.inject(nil)
+		r.gate.heal()
 	}
 	var writes []string
 	for range 5 {

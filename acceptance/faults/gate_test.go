@@ -28,6 +28,8 @@ type gate struct {
 	mu     sync.Mutex
 	fault  fault
 	writes []string
+	// exposed counts the writes that a fault has in hand.
+	exposed sync.WaitGroup
 }
 
 func (w *world) newGate(address string) *gate {
@@ -56,11 +58,17 @@ func (g *gate) open(w *world) {
 // close drops the connections and refuses new ones, as a dead API server does.
 func (g *gate) close() { _ = g.server.Close() }
 
-// inject replaces the fault; nil ends it.
+// inject replaces the fault.
 func (g *gate) inject(f fault) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.fault = f
+}
+
+// heal ends the fault, and returns once it can strike no more writes.
+func (g *gate) heal() {
+	g.inject(nil)
+	g.exposed.Wait()
 }
 
 // written lists the writes that were tried.
@@ -75,6 +83,10 @@ func (g *gate) RoundTrip(r *http.Request) (*http.Response, error) {
 	fault := g.fault
 	if isWrite(r) {
 		g.writes = append(g.writes, r.Method+" "+r.URL.Path)
+		if fault != nil {
+			g.exposed.Add(1)
+			defer g.exposed.Done()
+		}
 	}
 	g.mu.Unlock()
 	server := roundTripper(func(r *http.Request) (*http.Response, error) { return g.watches.pass(r, g.upstream) })
