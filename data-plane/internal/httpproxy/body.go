@@ -26,6 +26,8 @@ var (
 // body streams a request's body to one try after another, and keeps its start.
 type body struct {
 	source io.Reader
+	// length is what the client declared, or -1.
+	length int64
 	// http1 sets the connection's deadlines. It is nil for HTTP/2.
 	http1 *http.ResponseController
 
@@ -40,7 +42,7 @@ type body struct {
 }
 
 func newBody(w http.ResponseWriter, r *http.Request) *body {
-	b := &body{source: r.Body}
+	b := &body{source: r.Body, length: r.ContentLength}
 	if r.ProtoMajor == 1 {
 		b.http1 = http.NewResponseController(w)
 	}
@@ -167,7 +169,9 @@ func (b *body) broken() bool {
 func (b *body) whole() ([]byte, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.kept, errors.Is(b.err, io.EOF) && b.read == len(b.kept)
+	// HTTP/2 tells of the end in a read of its own, and the backend may have answered before that.
+	ended := errors.Is(b.err, io.EOF) || b.err == nil && int64(b.read) == b.length
+	return b.kept, ended && b.read == len(b.kept)
 }
 
 // close stops reading, as a handler must before it returns.
