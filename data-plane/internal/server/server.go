@@ -162,8 +162,8 @@ func (s *Server) Admin() http.Handler {
 // ready. Then it waits up to timeout for those that are open.
 func (s *Server) Drain(delay, timeout time.Duration) {
 	defer s.Close()
-	s.draining.Store(true)
 	s.handler.Drain()
+	s.draining.Store(true)
 	s.log.Info("draining", "delay", delay.String(), "timeout", timeout.String())
 	select {
 	case <-time.After(delay):
