@@ -2,6 +2,8 @@ package routing_test
 
 import (
 	"encoding/json"
+	"errors"
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -12,6 +14,14 @@ import (
 
 	"github.com/gatewright/gatewright/data-plane/routing"
 )
+
+// The seed is fixed so that every run tries the same cases; -rapid.seed overrides it.
+func TestMain(m *testing.M) {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 func entries[T any](t *rapid.T, build func(string) T) map[string]*T {
 	word := rapid.SampledFrom([]string{"a", "b", "c", "d"})

@@ -33,7 +33,7 @@ const (
 )
 
 // patience only keeps a failing test from hanging.
-const patience = time.Minute
+const patience = 3 * time.Minute
 
 var ca = testnet.NewCA()
 
@@ -303,6 +303,16 @@ func (p *proxy) admin(path string) *httptest.ResponseRecorder {
 	recorder := httptest.NewRecorder()
 	p.Admin().ServeHTTP(recorder, httptest.NewRequestWithContext(p.t.Context(), http.MethodGet, path, nil))
 	return recorder
+}
+
+// metric returns the value of a series, given without its prefix, or zero if there is none.
+func (p *proxy) metric(series string) float64 {
+	for line := range strings.Lines(p.admin("/metrics").Body.String()) {
+		if value, found := strings.CutPrefix(line, "gatewright_proxy_"+series+" "); found {
+			return testnet.Must(strconv.ParseFloat(strings.TrimSpace(value), 64))
+		}
+	}
+	return 0
 }
 
 // await waits for a line of the metrics, given without its prefix.

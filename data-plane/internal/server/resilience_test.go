@@ -111,17 +111,19 @@ func TestNothingFailsWhileTheConfigurationChanges(t *testing.T) {
 }
 
 func TestNothingFailsWhileBackendsRoll(t *testing.T) {
+	// A backend that dies between its headers and its body must fail the request, so these send no body.
+	brief := func(http.ResponseWriter, *http.Request) {}
 	for _, h2c := range []bool{false, true} {
 		t.Run(fmt.Sprint("h2c=", h2c), func(t *testing.T) {
 			p := parallel(t)
 			p.route(to("web"))
-			old := newBackend(t, echo("old"))
+			old := newBackend(t, brief)
 			old.Start()
 			p.apply(backendAt("web", routing.Backend{H2C: h2c}, old.Listener.Addr().String()))
 			load := p.traffic(t, http.MethodGet)
 			defer load.stop()
 			for range 5 {
-				next := newBackend(t, echo("next"))
+				next := newBackend(t, brief)
 				next.Start()
 				p.apply(backendAt("web", routing.Backend{H2C: h2c}, old.Listener.Addr().String(), next.Listener.Addr().String()))
 				load.flow()

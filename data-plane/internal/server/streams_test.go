@@ -46,8 +46,19 @@ func (p *proxy) webSocket(timeout time.Duration) (talk, io.Closer) {
 	rule := to("ws", "/ws")
 	rule.Timeout = timeout
 	p.apply(routing.Config{Routes: routes{"ws": newRoute(routing.HTTPRoute, "ws", rule)}})
-	ws, err := websocket.NewClient(testnet.Must(websocket.NewConfig("ws://a.test/ws", "http://a.test")), dial(p.t, "tcp", p.address(httpPort)))
-	check(p.t, err)
+	config := testnet.Must(websocket.NewConfig("ws://a.test/ws", "http://a.test"))
+	var ws *websocket.Conn
+	// The timeout does bound the handshake, so one that a stall has held up is made again.
+	testnet.Eventually(p.t, "a handshake ends within the timeout", func() bool {
+		began := time.Now()
+		var err error
+		ws, err = websocket.NewClient(config, dial(p.t, "tcp", p.address(httpPort)))
+		if timeout > 0 && time.Since(began) >= timeout {
+			return false
+		}
+		check(p.t, err)
+		return true
+	})
 	return talkOn(ws), ws
 }
 

@@ -93,21 +93,29 @@ func TestAUDPSessionKeepsItsEndpointWhileThatIsReady(t *testing.T) {
 
 func TestUDPSessionsAreBoundedAndExpire(t *testing.T) {
 	t.Parallel()
-	for _, options := range []server.Options{{MaxUDPSessions: 2}, {UDPIdleTimeout: 10 * time.Millisecond}} {
+	const sessions = `connections_total{route_kind="UDPRoute",route_namespace="ns",route="udp",backend="ns/udp:80",result="connected"}`
+	withFiveClients := func(options server.Options) *proxy {
 		p := start(t, options)
 		p.backend("udp", udpEcho(t, "a"))
 		p.listener("udp", routing.Listener{Port: rawPort, Protocol: routing.UDP}, "udp")
 		for range 5 {
 			testnet.Must(dial(t, "udp", p.address(rawPort)).Write(nil))
 		}
-		p.await(`connections_total{route_kind="UDPRoute",route_namespace="ns",route="udp",backend="ns/udp:80",result="connected"} 5`)
-		p.await(fmt.Sprint("udp_sessions ", options.MaxUDPSessions))
+		return p
 	}
+	p := withFiveClients(server.Options{MaxUDPSessions: 2, UDPIdleTimeout: time.Hour})
+	p.await(sessions + " 5")
+	p.await("udp_sessions 2")
+
+	p = withFiveClients(server.Options{UDPIdleTimeout: 10 * time.Millisecond})
+	// A session that expires before its first datagram is sent on is started again, and counts twice.
+	testnet.Eventually(t, "five sessions have begun", func() bool { return p.metric(sessions) >= 5 })
+	p.await("udp_sessions 0")
 }
 
 func TestConnectionsOverTheLimitAreClosed(t *testing.T) {
 	t.Parallel()
-	p := start(t, server.Options{MaxConnections: 1})
+	p := start(t, server.Options{MaxConnections: 1, HeaderTimeout: time.Hour})
 	first := dial(t, "tcp", p.address(tlsPort))
 	p.await("open_connections 1")
 	equal(t, "closed", closes(dial(t, "tcp", p.address(httpPort))), true)

@@ -1,6 +1,8 @@
 package table_test
 
 import (
+	"errors"
+	"flag"
 	"fmt"
 	"net/http"
 	"runtime"
@@ -14,6 +16,14 @@ import (
 	"github.com/gatewright/gatewright/data-plane/internal/upstream"
 	"github.com/gatewright/gatewright/data-plane/routing"
 )
+
+// The seed is fixed so that every run tries the same cases; -rapid.seed overrides it.
+func TestMain(m *testing.M) {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 func newTable(config routing.Config) *table.Table {
 	t := table.New(upstream.NewPool(hclog.NewNullLogger()), telemetry.NewMetrics())

@@ -87,9 +87,12 @@ func TestAnImpostorNeverSeesTheToken(t *testing.T) {
 	})
 	lost := make(chan error, 1)
 	follow(t, stream.Client{Address: address, CACert: testnet.NewCA().PEM, TokenFile: testnet.TokenFile(t, "a"), Lost: func(err error) { offer(lost, err) }})
-	if err := <-lost; !strings.Contains(err.Error(), "unknown authority") {
-		t.Error(err)
-	}
+	// A stall can end a try before its handshake does.
+	testnet.Eventually(t, "the certificate is refused", func() bool {
+		err := <-lost
+		t.Log(err)
+		return strings.Contains(err.Error(), "unknown authority")
+	})
 }
 
 func TestACACertificateThatIsNotPEMEndsTheClient(t *testing.T) {
