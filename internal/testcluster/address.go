@@ -1,27 +1,55 @@
 package testcluster
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
-	"sync/atomic"
+	"sync"
 	"testing"
 )
 
-var addresses atomic.Int32
+// The blocks of ports lie below the range that the kernel hands out.
+const firstPort, blocks, blockSize = 10000, 40, 500
+
+// ports is this process's block. Listening on its first port keeps other test processes out of it.
+var ports struct {
+	sync.Mutex
+	claim       net.Listener
+	first, used int
+}
 
 // Address returns a free loopback address for a server that cannot report the
-// port it is given. The port is below the range that the kernel hands out, and
-// depends on the process, so nothing takes it in the meantime.
+// port it is given. Nothing else takes it in the meantime.
 func Address(t testing.TB) string {
 	t.Helper()
-	for range 100 {
-		address := fmt.Sprintf("127.0.0.1:%d", 10000+os.Getpid()%200*100+int(addresses.Add(1))%100)
-		if listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address); err == nil {
-			Must(t, listener.Close())
-			return address
+	address, err := freeAddress()
+	Must(t, err)
+	return address
+}
+
+func freeAddress() (string, error) {
+	ports.Lock()
+	defer ports.Unlock()
+	for i := 0; ports.claim == nil; i++ {
+		if i == blocks {
+			return "", errors.New("no free block of ports")
+		}
+		first := firstPort + (os.Getpid()+i)%blocks*blockSize
+		if claim, err := listen(first); err == nil {
+			ports.claim, ports.first = claim, first
 		}
 	}
-	t.Fatal("no free port")
-	return ""
+	for range blockSize {
+		ports.used++
+		if listener, err := listen(ports.first + ports.used%blockSize); err == nil {
+			return listener.Addr().String(), listener.Close()
+		}
+	}
+	return "", errors.New("no free port")
+}
+
+func listen(port int) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(context.Background(), "tcp", fmt.Sprint("127.0.0.1:", port))
 }

@@ -5,6 +5,8 @@ package testcluster
 import (
 	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -90,6 +92,9 @@ func Start() (*Cluster, error) {
 	env.ControlPlane.GetAPIServer().Configure().
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
 		Set("service-cluster-ip-range", "10.96.0.0/16,fd00:96::/112")
+	if err := reservePorts(&env.ControlPlane); err != nil {
+		return nil, err
+	}
 
 	cluster := &Cluster{env: env, standard: standard}
 	scheme := runtime.NewScheme()
@@ -103,6 +108,18 @@ func Start() (*Cluster, error) {
 		return nil, errors.Join(err, env.Stop())
 	}
 	return cluster, nil
+}
+
+// reservePorts replaces envtest's choices, which the kernel may give to another process before the servers listen.
+func reservePorts(plane *envtest.ControlPlane) error {
+	clients, err1 := freeAddress()
+	peers, err2 := freeAddress()
+	address, err3 := freeAddress()
+	plane.Etcd = &envtest.Etcd{URL: &url.URL{Scheme: "http", Host: clients}}
+	plane.Etcd.Configure().Set("listen-peer-urls", "http://"+peers)
+	host, port, err4 := net.SplitHostPort(address)
+	plane.GetAPIServer().ListenAddr = envtest.ListenAddr{Address: host, Port: port}
+	return errors.Join(err1, err2, err3, err4)
 }
 
 // InstallRoutes adds the other CRDs of the standard channel, once.
