@@ -211,7 +211,8 @@ func TestCopiesOutliveTheirSourceTheValuesAndTheClass(t *testing.T) {
 func TestARefusedCopyIsNamedInStatusAndRetried(t *testing.T) {
 	f := newCopyingFixture(t)
 	lift := tc.Admit(t, f.Cluster, f.team, func(*corev1.Secret) error { return errors.New("no secrets today") })
-	e := f.running("edge")
+	// Not running, which would wait for the retries to pause.
+	e := f.plan("edge").create()
 	e.condition(controller.ConditionDegraded, metav1.ConditionTrue, controller.ReasonNotCopied, "reg-a", "no secrets today")
 	lift()
 	f.copied("reg-a", "one")

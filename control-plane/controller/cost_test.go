@@ -78,6 +78,8 @@ func TestANewGatewayAndARepairDoNotWaitBehindASpreadingChange(t *testing.T) {
 	f := newStoppedFixture(t)
 	// The manager names the queue's metrics.
 	f.options.Workers, f.options.Manager = 1, f.mesh
+	// The pass that is held must not run out of time.
+	f.options.Timeout = 3 * tc.Patience
 	var gate sync.RWMutex
 	var lastPatch atomic.Value
 	f.config = tc.Intercept(f.config, func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
@@ -100,6 +102,8 @@ func TestANewGatewayAndARepairDoNotWaitBehindASpreadingChange(t *testing.T) {
 		e.condition("Programmed", metav1.ConditionFalse, "Pending")
 	}
 	old[0].quiet()
+	queued("0", 0)
+	queued("-100", 0)
 
 	before := len(f.requests.Writes())
 	lastPatch.Store("")
@@ -107,10 +111,11 @@ func TestANewGatewayAndARepairDoNotWaitBehindASpreadingChange(t *testing.T) {
 	open := sync.OnceFunc(gate.Unlock)
 	defer open()
 	f.setPullSecrets("reg-a")
-	queued("-100", fleet-1)
+	tc.Eventually(t, func() error { return same(lastPatch.Load() != "", true) })
+	// The Gateway that the worker is held in may be queued again.
+	tc.Eventually(t, func() error { return same(metric(f, "workqueue_depth", f.mesh+"-gateway", "-100") >= fleet-1, true) })
 	fresh := f.plan("fresh").create()
 	queued("0", 1)
-	tc.Eventually(t, func() error { return same(lastPatch.Load() != "", true) })
 	damaged := old[slices.IndexFunc(old, func(e *edge) bool { return e.account.Name != lastPatch.Load() })]
 	f.must(f.Delete(t.Context(), damaged.service))
 	queued("0", 2)

@@ -210,17 +210,19 @@ func TestRefusedChildIsQuotedRetriedWithBackOffAndRecovers(t *testing.T) {
 	e := f.plan("edge").create()
 	e.condition("Programmed", metav1.ConditionFalse, "WriteRefused", "Service "+e.service.Name, "no Services here")
 	e.setReadyPods(1)
-	tc.Eventually(t, func() error {
-		mu.Lock()
-		defer mu.Unlock()
-		if len(attempts) < 6 {
-			return errors.New("waiting for six attempts")
-		}
-		if gap := attempts[5].Sub(attempts[4]); gap < 1500*time.Millisecond {
-			t.Errorf("the fifth retry came after %s", gap)
-		}
-		return nil
-	})
+	var times []time.Time
+	// One wait for each: the queue's back-off grows with every pass, and can put 20 s between any two.
+	for n := range 6 {
+		tc.Eventually(t, func() error {
+			mu.Lock()
+			defer mu.Unlock()
+			times = slices.Clone(attempts)
+			return same(len(times) > n, true)
+		})
+	}
+	if gap := times[5].Sub(times[4]); gap < 1500*time.Millisecond {
+		t.Errorf("the fifth retry came after %s", gap)
+	}
 	lift()
 	e.programmed()
 

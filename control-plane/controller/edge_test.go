@@ -37,8 +37,10 @@ func (f *fixture) plan(name string, changes ...func(*gatewayv1.Gateway)) *edge {
 	return &edge{f, gateway, &corev1.ServiceAccount{ObjectMeta: meta}, &appsv1.Deployment{ObjectMeta: meta}, &corev1.Service{ObjectMeta: meta}}
 }
 
+// create first lets the controller see the settings so far.
 func (e *edge) create() *edge {
 	e.Helper()
+	e.catchUp()
 	e.must(e.Create(e.Context(), e.gateway))
 	return e
 }
@@ -51,6 +53,7 @@ func (f *fixture) running(name string, changes ...func(*gatewayv1.Gateway)) *edg
 		await(f, child, func(client.Object) error { return nil })
 	}
 	e.setReadyPods(1)
+	f.classAccepted(metav1.ConditionTrue, "Accepted")
 	e.quiet()
 	return e
 }

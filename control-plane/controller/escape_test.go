@@ -2,6 +2,8 @@ package controller_test
 
 import (
 	"errors"
+	"fmt"
+	"sync/atomic"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -82,15 +84,20 @@ func address(ip string) func(*gatewayv1.Gateway) {
 	return func(g *gatewayv1.Gateway) { g.Spec.Addresses = []gatewayv1.GatewaySpecAddress{{Value: ip}} }
 }
 
+var staticIPs atomic.Uint32
+
+// staticIP is new to the shared cluster, and from the low end of its range, which is kept for static addresses.
+func staticIP() string { return fmt.Sprint("10.96.0.", 10+staticIPs.Add(1)) }
+
 func TestStaticAddressOnALiveGatewayWaitsForConsent(t *testing.T) {
 	f := newFixture(t)
 	e := f.running("edge")
 	before := live(f, e.service)
 
-	// The low end of the range is kept for static addresses.
-	e.change(address("10.96.0.50"))
+	ip := staticIP()
+	e.change(address(ip))
 	e.change(listen("more", gatewayv1.TCPProtocolType, 9000))
-	e.condition("Programmed", metav1.ConditionFalse, "AddressNotUsable", "spec.clusterIP", "10.96.0.50", controller.RecreateServiceAnnotation+"="+string(before.UID))
+	e.condition("Programmed", metav1.ConditionFalse, "AddressNotUsable", "spec.clusterIP", ip, controller.RecreateServiceAnnotation+"="+string(before.UID))
 	e.annotate(controller.RecreateServiceAnnotation, "true")
 	e.quiet()
 	kept := live(f, e.service)
@@ -98,11 +105,11 @@ func TestStaticAddressOnALiveGatewayWaitsForConsent(t *testing.T) {
 
 	e.annotate(controller.RecreateServiceAnnotation, string(before.UID))
 	e.programmed()
-	f.must(same(live(f, e.gateway).Status.Addresses[0].Value, "10.96.0.50"))
+	f.must(same(live(f, e.gateway).Status.Addresses[0].Value, ip))
 
 	// The consent is used up, and dropping the request changes nothing.
 	replaced := live(f, e.service)
-	e.change(address("10.96.0.51"))
+	e.change(address(staticIP()))
 	e.condition("Programmed", metav1.ConditionFalse, "AddressNotUsable")
 	e.change(func(g *gatewayv1.Gateway) { g.Spec.Addresses = nil })
 	e.programmed()

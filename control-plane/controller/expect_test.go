@@ -2,6 +2,7 @@ package controller_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 
@@ -108,18 +109,22 @@ func (e *edge) pass() {
 	})
 }
 
-// quiet waits for three passes in a row that send no write, and fails if it
-// takes more than a few to get there.
+// quiet waits for three passes in a row, over a current cache, that send no
+// write. It fails if more than a few do write.
 func (e *edge) quiet() {
 	e.Helper()
-	for calm, passes := 0, 0; calm < 3; passes++ {
-		if passes == 12 {
-			e.Fatal("the controller keeps writing")
+	writes := len(e.requests.Writes())
+	for calm, busy := 0, 0; calm < 3; {
+		if calm == 0 {
+			e.catchUp()
 		}
-		before := len(e.requests.Writes())
 		e.pass()
-		if calm++; len(e.requests.Writes()) != before {
-			calm = 0
+		calm++
+		if now := len(e.requests.Writes()); now != writes {
+			writes, calm, busy = now, 0, busy+1
+		}
+		if busy == 10 {
+			e.Fatal("the controller keeps writing")
 		}
 	}
 }
@@ -132,9 +137,18 @@ func (e *edge) writesOf(act func()) []string {
 	e.quiet()
 	var writes []string
 	for _, write := range e.requests.Writes()[before:] {
-		writes = append(writes, write.Verb+" "+write.Resource)
+		if !repeated(write) {
+			writes = append(writes, write.Verb+" "+write.Resource)
+		}
 	}
 	return writes
+}
+
+// repeated tells a write that was sent again, and refused, because a watch had yet to show the first.
+// The Gateway's reconciler must send none; the loops beside it may.
+func repeated(write tc.Request) bool {
+	return write.Status == http.StatusConflict && write.Verb != "patch" &&
+		slices.Contains([]string{"secrets", "gatewayclasses/status", "httproutes/status"}, write.Resource)
 }
 
 // writesNothing fails if act makes the controller write.

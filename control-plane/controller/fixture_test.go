@@ -42,6 +42,8 @@ type fixture struct {
 	// probes is the address of the health probes; empty serves none.
 	probes string
 	stop   func()
+	// view is nil while no controller runs.
+	view *controller.View
 
 	mu   sync.Mutex
 	logs []string
@@ -58,7 +60,10 @@ func newFixture(t *testing.T) *fixture {
 func newStoppedFixture(t *testing.T) *fixture {
 	t.Helper()
 	t.Parallel()
-	return newFixtureIn(t, tc.Shared(t))
+	cluster := tc.Shared(t)
+	// For all, so that no test's controller has them arrive while it counts requests.
+	cluster.InstallRoutes(t)
+	return newFixtureIn(t, cluster)
 }
 
 func newFixtureIn(t *testing.T, cluster *tc.Cluster) *fixture {
@@ -112,17 +117,19 @@ func (f *fixture) newManager() (manager.Manager, error) {
 		Controller:             config.Controller{SkipNameValidation: new(true)},
 	})
 	f.must(err)
-	return mgr, controller.Add(f.Context(), mgr, f.options)
+	return mgr, controller.Add(f.Context(), viewFinder{mgr, f}, f.options)
 }
 
 func (f *fixture) start() {
 	f.Helper()
 	mgr, err := f.newManager()
 	f.must(err)
+	f.must(same(f.view != nil, true))
 	ctx, cancel := context.WithCancel(context.WithoutCancel(f.Context()))
 	stopped := make(chan error)
 	go func() { stopped <- mgr.Start(ctx) }()
 	f.stop = sync.OnceFunc(func() {
+		f.view = nil
 		cancel()
 		if err := <-stopped; err != nil {
 			f.Errorf("the controller did not stop cleanly: %v", err)
@@ -174,8 +181,12 @@ func (f *fixture) configMap() *corev1.ConfigMap {
 
 func (f *fixture) createClass(name string, controllerName gatewayv1.GatewayController) *gatewayv1.GatewayClass {
 	f.Helper()
-	class := &gatewayv1.GatewayClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: gatewayv1.GatewayClassSpec{ControllerName: controllerName}}
+	class := &gatewayv1.GatewayClass{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{fixtureLabel: f.mesh}},
+		Spec:       gatewayv1.GatewayClassSpec{ControllerName: controllerName},
+	}
 	f.must(f.Create(f.Context(), class))
+	f.catchUp()
 	return class
 }
 
@@ -199,5 +210,6 @@ func (f *fixture) createConfig(namespace string, settings gateways.Settings) *v1
 	f.Helper()
 	config := &v1alpha1.GatewayConfig{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "config-"}, Spec: settings}
 	f.must(f.Create(f.Context(), config))
+	f.catchUp()
 	return config
 }

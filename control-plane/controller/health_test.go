@@ -133,7 +133,7 @@ func TestWedgedWorkerFailsTheLivenessProbe(t *testing.T) {
 	e := f.plan("edge").create()
 	f.probe("/healthz", http.StatusInternalServerError)
 	tc.Eventually(t, func() error { return same(len(f.logged("a worker is wedged", `"edge"`)), 1) })
-	f.must(same(metric(f, "gatewright_wedged_workers", string(f.options.Name)), 1))
+	tc.Eventually(t, func() error { return same(metric(f, "gatewright_wedged_workers", string(f.options.Name)), 1) })
 
 	close(dataplane.release)
 	f.probe("/healthz", http.StatusOK)

@@ -46,7 +46,6 @@ type meshed struct {
 func newMeshed(t *testing.T, options testconsul.Options) meshed {
 	t.Helper()
 	f := newStoppedFixture(t)
-	f.InstallRoutes(t)
 	f.options.Namespaces = append(f.options.Namespaces, f.mesh)
 	m := meshed{f, testconsul.Start(t, options)}
 	// Before Consul stops.
@@ -56,6 +55,7 @@ func newMeshed(t *testing.T, options testconsul.Options) meshed {
 	address := netip.MustParseAddrPort(m.consul.Address)
 	f.upgrade(func(v *helm.Values) {
 		v.Global.Name, v.Global.ImageK8S, v.Global.ImageConsulDataplane = "consul", "control-plane:2.0.3", "dataplane:2.0.3"
+		v.Global.ConsulAPITimeout = tc.Patience.String()
 		v.Global.TLS.Enabled, v.Global.ACLs.ManageSystemACLs = options.TLS, options.ACLs
 		v.ExternalServers = helm.ExternalServers{Enabled: true, Hosts: []string{address.Addr().String()}, HTTPSPort: new(int32(address.Port()))}
 	})

@@ -23,11 +23,10 @@ import (
 	tc "github.com/gatewright/gatewright/internal/testcluster"
 )
 
-// newRoutingFixture starts the controller with the builtin data plane, in a cluster that has every route kind.
+// newRoutingFixture starts the controller with the builtin data plane.
 func newRoutingFixture(t *testing.T) *fixture {
 	t.Helper()
 	f := newStoppedFixture(t)
-	f.InstallRoutes(t)
 	f.withStream().start()
 	return f
 }

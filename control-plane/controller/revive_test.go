@@ -54,6 +54,9 @@ func TestAStuckPodIsReplacedOnceForEachVersionOfItsCredential(t *testing.T) {
 
 	pod = e.stuckPod("ErrImagePull", "401 Unauthorized")
 	e.condition(controller.ConditionDegraded, metav1.ConditionTrue, "PullUnauthorized", pod.Name)
+	// A restart drops the Events that are not sent yet.
+	tc.Eventually(t, func() error { return same(len(e.events(controller.EventPodReplaced)), 1) })
+	e.quiet()
 	e.writesNothing(func() {
 		edit(e.fixture, "script", secretIn(e.team, "reg-a"), func(s *corev1.Secret) { s.Annotations["note"] = "the same credential" })
 		e.pass()

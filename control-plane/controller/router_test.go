@@ -41,7 +41,6 @@ func TestProxiesGetEndpointsWhileTheirClassIsMissing(t *testing.T) {
 
 func TestASecretThatCannotBeReadIsNotAskedForWithEachChange(t *testing.T) {
 	f := newStoppedFixture(t).withStream()
-	f.InstallRoutes(t)
 	var reads atomic.Int32
 	var failing atomic.Bool
 	f.config = tc.Intercept(f.config, func(request *http.Request, next http.RoundTripper) (*http.Response, error) {

@@ -49,9 +49,10 @@ func TestProgrammedNeedsAReadyPodAndAnAddress(t *testing.T) {
 
 func TestAddressThatCannotBeUsedGetsNoService(t *testing.T) {
 	f := newFixture(t)
+	ip := staticIP()
 	e := f.plan("edge", func(g *gatewayv1.Gateway) {
 		g.Spec.Addresses = []gatewayv1.GatewaySpecAddress{
-			{Value: "10.96.0.60"}, {Value: "192.0.2.1"}, {Type: new(gatewayv1.HostnameAddressType), Value: "edge.example.com"},
+			{Value: ip}, {Value: "192.0.2.1"}, {Type: new(gatewayv1.HostnameAddressType), Value: "edge.example.com"},
 		}
 	}).create()
 	e.condition("Accepted", metav1.ConditionFalse, "UnsupportedAddress", "spec.addresses[2].type")
@@ -60,7 +61,7 @@ func TestAddressThatCannotBeUsedGetsNoService(t *testing.T) {
 	e.change(address("192.0.2.1"))
 	e.condition("Programmed", metav1.ConditionFalse, "AddressNotUsable", "192.0.2.1", "Choose another")
 	f.must(f.absent(e.service))
-	e.change(address("10.96.0.60"))
+	e.change(address(ip))
 	e.setReadyPods(1)
 	e.programmed()
 }

@@ -68,6 +68,7 @@ func TestARestartSendsWhatTheProxyHadAndWritesNothing(t *testing.T) {
 	f.Put(t, f.team, backend+httpRoute)
 	e.attached(1)
 	f.routeIs("Accepted")
+	f.routeIs("ResolvedRefs")
 	p := e.proxy()
 	var want routing.Config
 	before := len(p.serves(func(c routing.Config) error {

@@ -193,9 +193,13 @@ func TestRivalControllerSlowsCorrectionsAndIsNamedUntilItStops(t *testing.T) {
 	if spread := corrected[7].Sub(corrected[0]); spread < 4*time.Second {
 		t.Errorf("eight corrections took only %s", spread)
 	}
-	edit(f, "image-updater", e.deployment, func(d *appsv1.Deployment) { proxy(d).Image = "rival.example/proxy:9" })
-	e.condition(controller.ConditionContested, metav1.ConditionTrue, "RivalWriter",
-		"image-updater", "spec.template.spec.containers[name=proxy].image", "drift.ignore")
+	// The rival goes on until it is named, since a stall would count as the end of the fight.
+	tc.Eventually(t, func() error {
+		edit(f, "image-updater", e.deployment, func(d *appsv1.Deployment) { proxy(d).Image = "rival.example/proxy:9" })
+		g := live(f, e.gateway)
+		return hasCondition(g.Status.Conditions, g.Generation, controller.ConditionContested, metav1.ConditionTrue, "RivalWriter",
+			"image-updater", "spec.template.spec.containers[name=proxy].image", "drift.ignore")
+	})
 	f.must(same(meta.IsStatusConditionTrue(live(f, e.gateway).Status.Conditions, "Programmed"), true))
 
 	e.image("registry.example/proxy:1")

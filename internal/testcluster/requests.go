@@ -20,8 +20,9 @@ func (r Request) String() string { return fmt.Sprintf("%s %s %s", r.Verb, r.Reso
 
 // Requests counts what a client sends. It is safe for concurrent use.
 type Requests struct {
-	mu   sync.Mutex
-	seen []Request
+	mu         sync.Mutex
+	seen       []Request
+	unanswered int
 }
 
 // Record returns a copy of config whose requests are counted.
@@ -35,12 +36,13 @@ func (r *Requests) Record(config *rest.Config) *rest.Config {
 		r.mu.Lock()
 		i := len(r.seen)
 		r.seen = append(r.seen, seen)
+		r.unanswered++
 		r.mu.Unlock()
 		response, err := next.RoundTrip(request)
-		if err == nil {
-			r.mu.Lock()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.unanswered--; err == nil {
 			r.seen[i].Status = response.StatusCode
-			r.mu.Unlock()
 		}
 		return response, err
 	})
@@ -51,6 +53,13 @@ func (r *Requests) All() []Request {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.seen)
+}
+
+// Unanswered counts the requests that are under way. A watch is answered once it is open.
+func (r *Requests) Unanswered() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.unanswered
 }
 
 // Writes returns the attempted writes so far, less Events, Leases and reviews.

@@ -1,0 +1,109 @@
+package controller_test
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/gatewright/gatewright/control-plane/controller"
+	tc "github.com/gatewright/gatewright/internal/testcluster"
+)
+
+// fixtureLabel tells a fixture's GatewayClasses from those of other tests.
+const fixtureLabel = "test/fixture"
+
+// viewFinder gives the fixture the cache of the controller that is added to it.
+type viewFinder struct {
+	manager.Manager
+	fixture *fixture
+}
+
+func (v viewFinder) Add(runnable manager.Runnable) error {
+	v.fixture.view = cmp.Or(controller.ViewOf(runnable), v.fixture.view)
+	return v.Manager.Add(runnable)
+}
+
+// catchUp waits until a running controller's writes are answered and its cache
+// shows the cluster as it is. Each kind has a watch of its own, so a later write
+// of another kind can otherwise be seen first. It does not cover Namespaces,
+// routes, backends, or Secrets other than the CA's.
+func (f *fixture) catchUp() {
+	f.Helper()
+	if f.view == nil {
+		return
+	}
+	tc.Eventually(f, func() error { return same(f.requests.Unanswered(), 0) })
+	for like, by := range f.view.Kinds {
+		kind, err := f.GroupVersionKindFor(like)
+		f.must(err)
+		namespaces := f.options.Namespaces
+		switch {
+		case kind.Kind == "Namespace":
+			continue
+		case kind.Kind == "GatewayClass":
+			namespaces, by.Label = []string{metav1.NamespaceAll}, labels.SelectorFromSet(labels.Set{fixtureLabel: f.mesh})
+		case by.Namespaces != nil:
+			namespaces = slices.Collect(maps.Keys(by.Namespaces))
+		}
+		for _, namespace := range namespaces {
+			tc.Eventually(f, func() error {
+				all := &metav1.PartialObjectMetadataList{}
+				all.SetGroupVersionKind(listKind(kind))
+				want, err1 := f.versions(f.Client, all, &client.ListOptions{Namespace: namespace, LabelSelector: by.Label, FieldSelector: by.Field})
+				got, err2 := f.versions(f.view, f.listOf(kind, like), &client.ListOptions{Namespace: namespace, LabelSelector: by.Label})
+				if err := errors.Join(err1, err2, same(got, want)); err != nil {
+					return fmt.Errorf("the controller's cache of %s: %w", kind.Kind, err)
+				}
+				return nil
+			})
+		}
+	}
+}
+
+func listKind(kind schema.GroupVersionKind) schema.GroupVersionKind {
+	return kind.GroupVersion().WithKind(kind.Kind + "List")
+}
+
+// listOf is unstructured if like is, since the cache keeps the two apart.
+func (f *fixture) listOf(kind schema.GroupVersionKind, like client.Object) client.ObjectList {
+	f.Helper()
+	if _, raw := like.(*unstructured.Unstructured); raw {
+		list := &unstructured.UnstructuredList{}
+		list.SetGroupVersionKind(listKind(kind))
+		return list
+	}
+	object, err := f.Scheme().New(listKind(kind))
+	f.must(err)
+	list, _ := object.(client.ObjectList)
+	return list
+}
+
+// versions gives each object's resourceVersion by its name.
+func (f *fixture) versions(reader client.Reader, list client.ObjectList, options *client.ListOptions) (map[string]string, error) {
+	// A cache that never syncs would block for ever.
+	ctx, cancel := context.WithTimeout(f.Context(), tc.Patience)
+	defer cancel()
+	if err := reader.List(ctx, list, options); err != nil {
+		return nil, err
+	}
+	versions := map[string]string{}
+	return versions, meta.EachListItem(list, func(item runtime.Object) error {
+		object, err := meta.Accessor(item)
+		if err == nil {
+			versions[object.GetName()] = object.GetResourceVersion()
+		}
+		return err
+	})
+}
