@@ -161,7 +161,7 @@ func (s *site) tellsStatus(t *testing.T) {
 	s.Put(t, meshNamespace, gatewayOf("slashed", "gatewright")+strings.Replace(infrastructure, "own", "mesh/own", 1))
 	s.Put(t, meshNamespace, config("own", `{imagePullSecrets: [{name: "user:hush"}]}`)+"---\n"+gatewayOf("pasted", "gatewright")+infrastructure)
 
-	s.run(t, "status", "-n", teamNamespace).ends(0,
+	s.tells(t, []string{"status", "-n", teamNamespace},
 		"Gateway team/b (class custom) is not ready", "b-pod: not ready, Pending, 0 restarts",
 		"from-global: MISSING; from Helm values, global.imagePullSecrets",
 		"from-values: a copy of mesh/from-values; from Helm values, gateway.imagePullSecrets",

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -123,6 +124,20 @@ func (s *site) run(t *testing.T, args ...string) outcome {
 
 func (s *site) diff(t *testing.T, args ...string) outcome {
 	return s.run(t, slices.Concat([]string{"diff", "--values", s.values}, args)...)
+}
+
+// tells waits until a command succeeds with all the texts, since some come from the controller's status.
+func (s *site) tells(t *testing.T, args []string, texts ...string) (o outcome) {
+	t.Helper()
+	tc.Eventually(t, func() error {
+		o = s.run(t, args...)
+		lacking := slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return strings.Contains(o.out+o.err, text) })
+		if o.code != 0 || len(lacking) > 0 {
+			return fmt.Errorf("%v ends with %d, and lacks %q:\n%s%s", args, o.code, lacking, o.out, o.err)
+		}
+		return nil
+	})
+	return o
 }
 
 // settle waits until diff finds nothing to say.

@@ -53,7 +53,7 @@ func TestEntriesFollowTheModel(t *testing.T) {
 	gateway.Services["db"] = "replica"
 	s.Set(gateway)
 	m.waitCensus(gateway, map[string]int{"instance": 1, api.APIGateway: 1, api.TCPRoute: 1})
-	equal(t, "service", "replica", only[*api.TCPRouteConfigEntry](m, api.TCPRoute).Services[0].Name)
+	becomes(t, "replica", func() string { return only[*api.TCPRouteConfigEntry](m, api.TCPRoute).Services[0].Name })
 
 	clear(gateway.Config.Listeners)
 	s.Set(gateway)
@@ -166,5 +166,11 @@ func TestWhileEntriesAreRefusedPodsRegisterAndTheOldCertificateStays(t *testing.
 
 	m.Intercept(nil)
 	s.waitWell(gateway.Key)
-	equal(t, "certificate", "a/new", only[api.ConfigEntry](m, api.FileSystemCertificate).GetMeta()["gatewright-source"])
+	// A write that loses to one of Consul's verdicts is no fault, and is left to the next pass.
+	becomes(t, []string{"a/new"}, func() (sources []string) {
+		for _, entry := range m.Entries(t, api.FileSystemCertificate) {
+			sources = append(sources, entry.GetMeta()["gatewright-source"])
+		}
+		return sources
+	})
 }
