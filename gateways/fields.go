@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/gatewright/gatewright/internal/jsonfields"
 )
 
 func indirect(t reflect.Type) reflect.Type {
@@ -24,26 +24,6 @@ func isObject(t reflect.Type) bool {
 	t = indirect(t)
 	return t.Kind() == reflect.Struct && !reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
 }
-
-// members are a struct's fields by their JSON names, those of inlined structs included.
-type members map[string]reflect.StructField
-
-func membersOf(t reflect.Type) members {
-	all := members{}
-	for member := range indirect(t).Fields() {
-		if name, _, _ := strings.Cut(member.Tag.Get("json"), ","); name != "" {
-			all[name] = member
-		} else if member.Anonymous {
-			for name, inner := range membersOf(member.Type) {
-				inner.Index = slices.Concat(member.Index, inner.Index)
-				all[name] = inner
-			}
-		}
-	}
-	return all
-}
-
-func (m members) names() []string { return slices.Sorted(maps.Keys(m)) }
 
 // setting is a field of Settings, or with a key, one entry of a map.
 type setting struct {
@@ -60,10 +40,10 @@ func (s *Settings) find(path string) (setting, error) {
 		if !isObject(value.Type()) {
 			return setting{}, fmt.Errorf("end the path before %q; a map's key goes in brackets", name)
 		}
-		fields := membersOf(value.Type())
+		fields := jsonfields.Of(value.Type())
 		member, known := fields[name]
 		if !known {
-			return setting{}, fmt.Errorf("there is no setting %q; use one of %s", name, strings.Join(fields.names(), ", "))
+			return setting{}, fmt.Errorf("there is no setting %q; use one of %s", name, strings.Join(fields.Names(), ", "))
 		}
 		if value.Kind() == reflect.Pointer && value.IsNil() {
 			value = reflect.New(value.Type().Elem())

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/gatewright/gatewright/internal/glob"
+	"github.com/gatewright/gatewright/internal/jsonfields"
 )
 
 // DefaultAllowedOverrides are what a Gateway's own config may set unless
@@ -68,12 +69,12 @@ func (o *overrides) walk(path string, value reflect.Value) {
 	switch {
 	case value.IsZero() || o.allows(path):
 	case isObject(value.Type()):
-		fields := membersOf(value.Type())
+		fields := jsonfields.Of(value.Type())
 		// Even an empty object could change what is built.
 		if value.Kind() == reflect.Pointer && value.Elem().IsZero() {
 			o.refuse(o.root.Child(path))
 		}
-		for _, name := range fields.names() {
+		for _, name := range fields.Names() {
 			o.walk(strings.TrimPrefix(path+"."+name, "."), reflect.Indirect(value).FieldByIndex(fields[name].Index))
 		}
 	case value.Kind() == reflect.Map:

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gatewright/gatewright/internal/jsonfields"
 )
 
 // Package strategicpatch cannot do this merge: it keys a list by one field, so
@@ -37,7 +39,7 @@ func (s shape) member(name string) (shape, bool) {
 	if s.Kind() == reflect.Map {
 		return s.item(), true
 	}
-	member, known := membersOf(s.Type)[name]
+	member, known := jsonfields.Of(s.Type)[name]
 	keys := fullKeys[member.Type]
 	if key := member.Tag.Get("patchMergeKey"); keys == nil && key != "" {
 		keys = []string{key}

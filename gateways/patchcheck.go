@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/gatewright/gatewright/internal/glob"
+	"github.com/gatewright/gatewright/internal/jsonfields"
 	"github.com/gatewright/gatewright/internal/validity"
 )
 
@@ -126,7 +127,7 @@ func (c *patchChecker) checkFields(at place, fields map[string]any) {
 		switch {
 		case name == directive:
 		case !known:
-			c.forbid(inner, "unknown field; remove it, or use one of "+strings.Join(membersOf(at.Type).names(), ", "))
+			c.forbid(inner, validity.UnknownField+strings.Join(jsonfields.Of(at.Type).Names(), ", "))
 		case at.Type == reflect.TypeFor[metav1.ObjectMeta]() && name != "labels" && name != "annotations":
 			c.forbid(inner, "of metadata, an overlay can change only labels and annotations; remove it")
 		case keysOfMetadata && glob.MatchAny(reservedKeys, name):

@@ -65,8 +65,8 @@ func (s Settings) validate(path *field.Path) field.ErrorList {
 	for i, overlay := range s.Overlays {
 		errs = append(errs, overlay.validate(path.Child("overlays").Index(i))...)
 	}
-	if _, err := (Global{}).MirrorImage(s.Image); err != nil && s.Image != "" {
-		errs = append(errs, field.Invalid(path.Child("image"), s.Image, "write it as [host/]repository[:tag][@digest]"))
+	if s.Image != "" {
+		errs = append(errs, validity.Image(path.Child("image"), s.Image)...)
 	}
 	return append(errs, atLeast(path.Child("replicas"), s.Replicas, 0)...)
 }

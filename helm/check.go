@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/gatewright/gatewright/gateways"
+	"github.com/gatewright/gatewright/internal/jsonfields"
 	"github.com/gatewright/gatewright/internal/validity"
 )
 
@@ -63,15 +64,15 @@ func (c *checker) leaf(path *field.Path, v any, t reflect.Type) any {
 }
 
 func (c *checker) object(path *field.Path, keys map[string]any, t reflect.Type, shared bool) map[string]any {
-	fields := jsonFields(t)
+	fields := jsonfields.Of(t)
 	clean := map[string]any{}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		if member, known := fields[key]; known {
-			if v := c.value(path.Child(key), keys[key], member, shared); v != nil {
+			if v := c.value(path.Child(key), keys[key], member.Type, shared); v != nil {
 				clean[key] = v
 			}
 		} else if !shared {
-			c.errs = append(c.errs, field.Forbidden(path.Child(printable(key)), UnknownKey(key, keysOf(t))))
+			c.errs = append(c.errs, field.Forbidden(path.Child(printable(key)), UnknownKey(key, fields.Names())))
 		}
 	}
 	return clean
@@ -104,20 +105,6 @@ func (c *checker) list(path *field.Path, items []any, t reflect.Type, shared boo
 		}
 	}
 	return clean
-}
-
-// jsonFields maps a struct's keys, those of embedded structs included, to their types.
-func jsonFields(t reflect.Type) map[string]reflect.Type {
-	fields := map[string]reflect.Type{}
-	for member := range t.Fields() {
-		name, _, _ := strings.Cut(member.Tag.Get("json"), ",")
-		if name == "" && member.Anonymous {
-			maps.Copy(fields, jsonFields(member.Type))
-		} else if name != "" && name != "-" {
-			fields[name] = member.Type
-		}
-	}
-	return fields
 }
 
 func wanted(t reflect.Type) string {

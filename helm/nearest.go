@@ -1,9 +1,6 @@
 package helm
 
 import (
-	"maps"
-	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -24,8 +21,6 @@ func nearest(key string, names []string) (name string, slip bool) {
 	}
 	return name, least >= 0 && least <= min(2, (len(name)-1)/2)
 }
-
-func keysOf(t reflect.Type) []string { return slices.Sorted(maps.Keys(jsonFields(t))) }
 
 // UnknownKey says what to write in place of a key that is none of names.
 func UnknownKey(key string, names []string) string {

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -51,7 +52,7 @@ func typed(value string) any {
 		return nil
 	}
 	if number, err := strconv.ParseInt(value, 10, 64); err == nil && (value == "0" || value[0] != '0') {
-		return jsonNumber(number)
+		return json.Number(strconv.FormatInt(number, 10))
 	}
 	return value
 }

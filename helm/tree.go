@@ -3,15 +3,15 @@ package helm
 import (
 	"cmp"
 	_ "embed"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/gatewright/gatewright/internal/jsonfields"
 )
 
 // ChartName is the key of our values in those of a parent chart, unless that gives us an alias.
@@ -52,7 +52,7 @@ func (t Tree) Subchart() string {
 	if _, named := t[ChartName]; named {
 		return ChartName
 	}
-	ours, subchart := append(keysOf(reflect.TypeFor[Values]()), ChartName), ""
+	ours, subchart := append(keysOf[Values](), ChartName), ""
 	for key := range t {
 		if key == "global" {
 			continue
@@ -124,7 +124,7 @@ func (t Tree) slipsOf(name string) (errs field.ErrorList) {
 func (t Tree) Doubts(subchart string) (doubts field.ErrorList) {
 	doubt := func(path *field.Path, detail string) { doubts = append(doubts, field.Forbidden(path, detail)) }
 	global, _ := t["global"].(map[string]any)
-	shared := keysOf(reflect.TypeFor[Global]())
+	shared := keysOf[Global]()
 	for _, key := range slices.Sorted(maps.Keys(global)) {
 		if name, slip := nearest(key, shared); slip && key != name {
 			doubt(field.NewPath("global", printable(key)), "passed over as a parent chart's; did you mean "+name+"?")
@@ -134,7 +134,7 @@ func (t Tree) Doubts(subchart string) (doubts field.ErrorList) {
 		return doubts
 	}
 	for _, key := range slices.Sorted(maps.Keys(t)) {
-		for under, names := range map[string][]string{"global": shared, subchart: keysOf(reflect.TypeFor[Values]())} {
+		for under, names := range map[string][]string{"global": shared, subchart: keysOf[Values]()} {
 			if key != "global" && slices.Contains(names, key) {
 				doubt(field.NewPath(key), "passed over as the parent chart's; Gatewright reads it only under "+under)
 			}
@@ -157,4 +157,4 @@ func checkRepository(tree Tree) error {
 	return nil
 }
 
-func jsonNumber(n int64) json.Number { return json.Number(strconv.FormatInt(n, 10)) }
+func keysOf[T any]() []string { return jsonfields.Of(reflect.TypeFor[T]()).Names() }

@@ -106,12 +106,10 @@ func (v Values) validateChart() field.ErrorList {
 }
 
 func validateImage(path *field.Path, image string) field.ErrorList {
-	return conforms(path, image, func(image string) []string {
-		if _, err := (gateways.Global{}).MirrorImage(image); err != nil {
-			return []string{"write it as [host/]repository[:tag][@digest]"}
-		}
+	if image == "" {
 		return nil
-	})
+	}
+	return validity.Image(path, image)
 }
 
 func validatePort(path *field.Path, port *int32) field.ErrorList {

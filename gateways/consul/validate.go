@@ -5,8 +5,9 @@ import (
 	"encoding/pem"
 	"strings"
 
-	"github.com/distribution/reference"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/gatewright/gatewright/internal/validity"
 )
 
 func (c Config) validate() field.ErrorList {
@@ -41,10 +42,7 @@ func validateImage(path *field.Path, image, program string) field.ErrorList {
 	if image == "" {
 		return field.ErrorList{field.Required(path, "the consul data plane needs it; set it to your "+program+" image")}
 	}
-	if _, err := reference.ParseNormalizedNamed(image); err != nil {
-		return field.ErrorList{field.Invalid(path, image, "write it as [host/]repository[:tag][@digest]")}
-	}
-	return nil
+	return validity.Image(path, image)
 }
 
 func caCertProblem(text string) string {

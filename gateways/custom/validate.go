@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/gatewright/gatewright/gateways"
+	"github.com/gatewright/gatewright/internal/validity"
 )
 
 // Validate catches the common slips, and the repeated list keys that
@@ -58,9 +58,7 @@ func (c *checker) name(path *field.Path, name string, seen sets.Set[string]) {
 }
 
 func (c *checker) image(path *field.Path, image string) {
-	if _, err := reference.ParseNormalizedNamed(image); err != nil {
-		c.add(field.Invalid(path, image, "write it as [host/]repository[:tag][@digest]"))
-	}
+	c.errs = append(c.errs, validity.Image(path, image)...)
 }
 
 func (c *checker) container(path *field.Path, container corev1.Container, volumes sets.Set[string]) {

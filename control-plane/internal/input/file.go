@@ -18,16 +18,16 @@ import (
 // Limits on each file.
 const (
 	MaxValuesBytes   = 4 << 20
-	MaxManifestBytes = 32 << 20
-	// MaxDepth is the most maps and lists that may lie within each other.
-	MaxDepth = 100
-	// MaxAliased is the most values, and MaxAliasedBytes the most text, that aliases may stand for.
-	MaxAliased      = 100_000
-	MaxAliasedBytes = 4 << 20
+	maxManifestBytes = 32 << 20
+	// maxDepth is the most maps and lists that may lie within each other.
+	maxDepth = 100
+	// maxAliased is the most values, and maxAliasedBytes the most text, that aliases may stand for.
+	maxAliased      = 100_000
+	maxAliasedBytes = 4 << 20
 )
 
-// Stdin is the name that stands for standard input.
-const Stdin = "-"
+// stdinName stands for standard input, in place of a path.
+const stdinName = "-"
 
 // Reader reads the files of one command.
 type Reader struct {
@@ -49,7 +49,7 @@ type document struct {
 func (r *Reader) Bytes(path string, limit int) ([]byte, error) {
 	source := r.Stdin
 	switch {
-	case path != Stdin:
+	case path != stdinName:
 		file, err := os.Open(path)
 		if err != nil {
 			return nil, err
@@ -81,7 +81,7 @@ func (r *Reader) Bytes(path string, limit int) ([]byte, error) {
 }
 
 func display(path string) string {
-	if path == Stdin {
+	if path == stdinName {
 		return "standard input"
 	}
 	return path

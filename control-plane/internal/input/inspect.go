@@ -21,10 +21,10 @@ func (i *inspector) inspect(node *yaml.Node, depth int, aliased bool) error {
 		i.aliasedBytes += len(node.Value)
 	}
 	switch {
-	case i.aliased > MaxAliased || i.aliasedBytes > MaxAliasedBytes:
-		return fmt.Errorf("%s: its aliases stand for more than the limit of %d values or %d MiB; use fewer", i.file, MaxAliased, MaxAliasedBytes>>20)
-	case depth > MaxDepth:
-		return fmt.Errorf("%s:%d: nested deeper than the limit of %d levels; flatten it", i.file, node.Line, MaxDepth)
+	case i.aliased > maxAliased || i.aliasedBytes > maxAliasedBytes:
+		return fmt.Errorf("%s: its aliases stand for more than the limit of %d values or %d MiB; use fewer", i.file, maxAliased, maxAliasedBytes>>20)
+	case depth > maxDepth:
+		return fmt.Errorf("%s:%d: nested deeper than the limit of %d levels; flatten it", i.file, node.Line, maxDepth)
 	case node.Kind == yaml.AliasNode:
 		return i.inspect(node.Alias, depth, true)
 	case node.Kind == yaml.MappingNode && !aliased:

@@ -12,14 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/gatewright/gatewright/helm"
+	"github.com/gatewright/gatewright/internal/validity"
 )
 
 const (
 	mergeKey = "<<"
 	// maxFaults keeps the wrong file from filling the screen.
 	maxFaults = 20
-	// unknownInOverlay is how package gateways starts its list of the fields that a patch may have.
-	unknownInOverlay = "unknown field; remove it, or use one of "
 )
 
 // dotted spells a[0].b[c] as a.0.b.c., so that each step ends in a dot.
@@ -111,7 +110,7 @@ func explain(err error, find func(path string) (place, fullPath string)) error {
 			if _, omitted := fault.BadValue.(field.OmitValueType); omitted || fault.Type == field.ErrorTypeForbidden {
 				text = fault.Detail
 			}
-			if names, inOverlay := strings.CutPrefix(text, unknownInOverlay); inOverlay {
+			if names, inOverlay := strings.CutPrefix(text, validity.UnknownField); inOverlay {
 				text = helm.UnknownKey(path[strings.LastIndex(path, ".")+1:], strings.Split(names, ", "))
 			}
 			one = errors.New(strings.TrimPrefix(place+": "+path+": "+text, ": "))

@@ -35,7 +35,7 @@ func (r *Reader) Manifests(flags ManifestFlags) (*preview.World, error) {
 			return nil, err
 		}
 		for _, path := range paths {
-			documents, err := r.documents(path, MaxManifestBytes)
+			documents, err := r.documents(path, maxManifestBytes)
 			if err != nil {
 				return nil, err
 			}
@@ -51,7 +51,7 @@ func expand(name string, recursive bool) (paths []string, err error) {
 	if strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://") {
 		return nil, errors.New("-f reads no URL; download the file, or pipe it into -f -")
 	}
-	if info, _ := os.Stat(name); name == Stdin || info == nil || !info.IsDir() {
+	if info, _ := os.Stat(name); name == stdinName || info == nil || !info.IsDir() {
 		return []string{name}, nil
 	}
 	// Unlike filepath's, this walk enters a folder that is named by a link.
