@@ -3,12 +3,12 @@ package translate
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/data-plane/routing"
+	"github.com/gatewright/gatewright/internal/glob"
 )
 
 // attach finds the listeners of one parent that take a route, or says why none
@@ -64,9 +64,9 @@ func describeSection(ref gatewayv1.ParentReference) (text string) {
 func narrow(hostnames []gatewayv1.Hostname, listener string) (narrowed []string) {
 	for _, hostname := range hostnames {
 		common := string(hostname)
-		if covers(common, listener) {
+		if glob.CoversHost(common, listener) {
 			common = listener
-		} else if !covers(listener, common) {
+		} else if !glob.CoversHost(listener, common) {
 			continue
 		}
 		if !slices.Contains(narrowed, common) {
@@ -74,10 +74,4 @@ func narrow(hostnames []gatewayv1.Hostname, listener string) (narrowed []string)
 		}
 	}
 	return narrowed
-}
-
-// covers reports whether wide matches every name that hostname does.
-func covers(wide, hostname string) bool {
-	suffix, wildcard := strings.CutPrefix(wide, "*")
-	return wide == "" || wide == hostname || wildcard && strings.HasSuffix(hostname, suffix)
 }

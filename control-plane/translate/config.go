@@ -73,24 +73,3 @@ func (t *table[T]) flush(whole bool) (change map[string]*T) {
 	}
 	return change
 }
-
-// store makes the map when it is first needed: most Gateways leave most of theirs empty.
-func store[K comparable, V any](into *map[K]V, key K, value V) {
-	if *into == nil {
-		*into = map[K]V{}
-	}
-	(*into)[key] = value
-}
-
-// update stores value, or with nil removes the key, and reports whether that is a change.
-func update[K comparable, V any](in *map[K]*V, key K, value *V) bool {
-	if reflect.DeepEqual((*in)[key], value) {
-		return false
-	}
-	if value == nil {
-		delete(*in, key)
-	} else {
-		store(in, key, value)
-	}
-	return true
-}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gatewright/gatewright/data-plane/routing"
 	"github.com/gatewright/gatewright/gateways/consul"
+	"github.com/gatewright/gatewright/internal/glob"
 )
 
 // plan is a Gateway's routing model as config entries.
@@ -182,15 +183,9 @@ func (p *plan) hostnames(listener *routing.Listener, attachment routing.Attachme
 		hostnames = []string{listener.Hostname}
 	}
 	for _, other := range p.Config.Listeners {
-		if other.Port == listener.Port && other.Hostname != listener.Hostname && covers(listener.Hostname, other.Hostname) {
-			hostnames = slices.DeleteFunc(hostnames, func(hostname string) bool { return covers(other.Hostname, hostname) })
+		if other.Port == listener.Port && other.Hostname != listener.Hostname && glob.CoversHost(listener.Hostname, other.Hostname) {
+			hostnames = slices.DeleteFunc(hostnames, func(hostname string) bool { return glob.CoversHost(other.Hostname, hostname) })
 		}
 	}
 	return hostnames, len(hostnames) > 0
-}
-
-// covers says whether a listener's hostname matches all that another hostname does.
-func covers(pattern, hostname string) bool {
-	suffix, wildcard := strings.CutPrefix(pattern, "*")
-	return pattern == "" || pattern == hostname || wildcard && strings.HasSuffix(hostname, suffix)
 }

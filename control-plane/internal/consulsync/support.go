@@ -57,21 +57,20 @@ func CheckBackend(backend *routing.Backend) error {
 	return nil
 }
 
-// CheckRoute says what Consul cannot express of a route, or nil. It includes CheckRule.
+// CheckRoute says what Consul cannot express of a route, or nil.
 func CheckRoute(route *routing.Route) error {
 	if route.Kind != routing.HTTPRoute && route.Kind != routing.TCPRoute {
 		return fmt.Errorf("a Consul gateway serves no %s: use an HTTPRoute or a TCPRoute", route.Kind)
 	}
 	for i, rule := range route.Rules {
-		if err := CheckRule(route.Kind, rule); err != nil {
+		if err := checkRule(route.Kind, rule); err != nil {
 			return fmt.Errorf("spec.rules[%d]: %w", i, err)
 		}
 	}
 	return nil
 }
 
-// CheckRule says what Consul cannot express of one rule, or nil.
-func CheckRule(kind routing.RouteKind, rule routing.Rule) error {
+func checkRule(kind routing.RouteKind, rule routing.Rule) error {
 	targets := weighted(rule.Targets)
 	if kind == routing.TCPRoute && len(targets) > 1 {
 		return errors.New("a Consul gateway cannot split TCP connections: keep one backendRef")
