@@ -2,7 +2,6 @@
 package copies
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/gatewright/gatewright/control-plane/internal/writers"
 	"github.com/gatewright/gatewright/gateways"
 )
 
@@ -187,19 +187,15 @@ func (k *Keeper) owns(secret *corev1.Secret, sourceNamespace string) bool {
 }
 
 func (k *Keeper) set(secret *corev1.Secret, field string) bool {
-	return slices.Contains(writersOf(secret, field), k.Manager)
+	return slices.ContainsFunc(writers.Of(secret, field), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == k.Manager })
 }
 
-func (k *Keeper) otherWritersOfData(secret *corev1.Secret) []string {
+func (k *Keeper) otherWritersOfData(secret *corev1.Secret) (managers []string) {
 	if secret == nil {
 		return nil
 	}
-	return slices.DeleteFunc(writersOf(secret, "data"), func(manager string) bool { return manager == k.Manager })
-}
-
-func writersOf(secret *corev1.Secret, field string) (managers []string) {
-	for _, entry := range secret.ManagedFields {
-		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`)) {
+	for _, entry := range writers.Of(secret, "data") {
+		if entry.Manager != k.Manager {
 			managers = append(managers, entry.Manager)
 		}
 	}

@@ -54,6 +54,11 @@ func New(secrets client.Reader) *Doctor {
 
 const remembered = 16384
 
+// containerKey is a container's in answers and tried.
+func containerKey(pod *corev1.Pod, status corev1.ContainerStatus) string {
+	return string(pod.UID) + "/" + status.Name
+}
+
 type reading struct {
 	secret *corev1.Secret
 	err    error
@@ -134,6 +139,10 @@ func newestPods(deployment *appsv1.Deployment, pods []corev1.Pod) []corev1.Pod {
 	return pods
 }
 
+func statusesOf(pod *corev1.Pod) []corev1.ContainerStatus {
+	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+}
+
 func (d *Doctor) examinePod(ctx context.Context, pod *corev1.Pod) *Finding {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
@@ -142,7 +151,7 @@ func (d *Doctor) examinePod(ctx context.Context, pod *corev1.Pod) *Finding {
 				pod.Name, strings.TrimSuffix(condition.Message, "."))}
 		}
 	}
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+	for _, status := range statusesOf(pod) {
 		if finding := d.examineContainer(ctx, pod, status); finding != nil {
 			return finding
 		}

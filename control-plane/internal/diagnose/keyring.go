@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -18,6 +17,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gatewright/gatewright/control-plane/internal/writers"
 )
 
 // keyring is what a pod's pull secrets offer for one image.
@@ -46,8 +47,8 @@ func versionOf(secret *corev1.Secret) version {
 		sum:     sha256.Sum256(slices.Concat(secret.Data[corev1.DockerConfigJsonKey], secret.Data[corev1.DockerConfigKey])),
 		written: secret.CreationTimestamp.Time,
 	}
-	for _, entry := range secret.ManagedFields {
-		if entry.Time != nil && entry.Time.After(v.written) && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:.docker`)) {
+	for _, entry := range writers.Of(secret, corev1.DockerConfigJsonKey, corev1.DockerConfigKey) {
+		if entry.Time != nil && entry.Time.After(v.written) {
 			v.written = entry.Time.Time
 		}
 	}

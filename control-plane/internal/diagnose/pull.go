@@ -67,7 +67,7 @@ func (d *Doctor) answer(pod *corev1.Pod, status corev1.ContainerStatus) string {
 	text := backOff.ReplaceAllString(status.State.Waiting.Message, "")
 	text = rpcError.ReplaceAllString(text, "")
 	text = localPort.ReplaceAllString(urlQuery.ReplaceAllString(text, "$1"), "->")
-	key := string(pod.UID) + "/" + status.Name
+	key := containerKey(pod, status)
 	if text != "" {
 		d.answers.Add(key, text)
 	} else if last, known := d.answers.Get(key); known {

@@ -23,7 +23,7 @@ func (d *Doctor) Revivable(ctx context.Context, deployment *appsv1.Deployment, p
 
 // StuckOnPull returns the containers whose pull has failed, and will be tried again.
 func StuckOnPull(pod *corev1.Pod) []corev1.ContainerStatus {
-	return slices.DeleteFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(status corev1.ContainerStatus) bool {
+	return slices.DeleteFunc(statusesOf(pod), func(status corev1.ContainerStatus) bool {
 		waiting := status.State.Waiting
 		return waiting == nil || waiting.Reason != "ErrImagePull" && waiting.Reason != "ImagePullBackOff"
 	})
@@ -48,7 +48,7 @@ func (d *Doctor) hasNewCredential(ctx context.Context, pod *corev1.Pod, status c
 	if keys.malformed {
 		keys.versions = nil
 	}
-	key := string(pod.UID) + "/" + status.Name
+	key := containerKey(pod, status)
 	if known, seen := d.tried.Get(key); seen {
 		tried, _ := known.([]version)
 		return slices.ContainsFunc(keys.versions, func(v version) bool {

@@ -14,13 +14,13 @@ import (
 // examineVolumes looks for a missing Secret, of which the kubelet tells only in
 // Events: the pod's status is that of any pod that has yet to start.
 func (d *Doctor) examineVolumes(ctx context.Context, pod *corev1.Pod, volumes []corev1.Volume) *Finding {
-	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	statuses := statusesOf(pod)
 	if len(statuses) == 0 || slices.ContainsFunc(statuses, pastMounting) {
 		return nil
 	}
 	for _, volume := range volumes {
 		for _, name := range requiredSecrets(volume) {
-			if apierrors.IsNotFound(d.secrets.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, &corev1.Secret{})) {
+			if _, err := d.secret(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}); apierrors.IsNotFound(err) {
 				return &Finding{Reason: ContainerFailing, Unwatched: true, Message: fmt.Sprintf(
 					"Pod %s cannot mount volume %s: Secret %s is missing from namespace %s. Create it there, or change the volume",
 					pod.Name, volume.Name, name, pod.Namespace)}
