@@ -94,8 +94,8 @@ func (a *Authority) sync(ctx context.Context) (*ca, error) {
 	return wanted, nil
 }
 
-// ErrPending means that Sync has yet to run.
-var ErrPending = errors.New("the config stream's CA is not known yet")
+// errPending means that Sync has yet to run.
+var errPending = errors.New("the config stream's CA is not known yet")
 
 // CACert returns the PEM that proxies must trust. Once it has one, it never fails.
 func (a *Authority) CACert() (string, error) {
@@ -127,5 +127,5 @@ func (a *Authority) missing() error {
 	case a.err != nil:
 		return a.err
 	}
-	return ErrPending
+	return errPending
 }

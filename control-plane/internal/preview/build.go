@@ -54,8 +54,7 @@ func newBuilder(world *World, values helm.Values, certificates Certificates) (bu
 	}
 	keeper, err := newKeeper(empty)
 	config := func(name key) (*unstructured.Unstructured, error) {
-		watched := values.Controller.WatchNamespaces
-		if len(watched) > 0 && name.Namespace != values.Release.Namespace && !slices.Contains(watched, name.Namespace) {
+		if name.Namespace != values.Release.Namespace && !watches(values, name.Namespace) {
 			return nil, fmt.Errorf("GatewayConfig %s is outside controller.watchNamespaces and the release's namespace; move it", name)
 		}
 		if world.configs[name] == nil && !world.live {

@@ -103,18 +103,20 @@ func (c *comparison) noteTheRest(values helm.Values, report *Report) {
 	if c.release.Unreadable != nil {
 		report.note("the controller cannot read the present values: %v", c.release.Unreadable)
 	}
-	copied := func(v helm.Values) []any {
-		if v.PullSecretCopies.NamespaceSelector == nil {
-			return nil
-		}
-		return []any{v.PullSecretCopies, v.Global.ImagePullSecrets, v.Gateway.ImagePullSecrets}
-	}
-	if !equality.Semantic.DeepEqual(copied(old), copied(values)) {
+	if !sameCopies(old, values) {
 		report.note("copies of pull secrets may be made or removed as well; they are not shown")
 	}
 	if watched := values.Controller.WatchNamespaces; len(watched) > 0 {
 		report.note("only the Gateways of controller.watchNamespaces are compared; any others are left as they are")
 	}
+}
+
+func sameCopies(a, b helm.Values) bool {
+	if a.PullSecretCopies.NamespaceSelector == nil && b.PullSecretCopies.NamespaceSelector == nil {
+		return true
+	}
+	return equality.Semantic.DeepEqual(a.PullSecretCopies, b.PullSecretCopies) &&
+		slices.Equal(a.Global.ImagePullSecrets, b.Global.ImagePullSecrets) && slices.Equal(a.Gateway.ImagePullSecrets, b.Gateway.ImagePullSecrets)
 }
 
 func (c *comparison) compare(ctx context.Context, gateway *gatewayv1.Gateway, report *Report) error {
