@@ -3,7 +3,6 @@ package main
 import (
 	"archive/tar"
 	"bytes"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -12,7 +11,6 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
@@ -26,12 +24,9 @@ const nonRoot = "65532:65532"
 type program struct{ target, source string }
 
 func build(args []string) error {
-	config := v1.Config{WorkingDir: "/", Labels: map[string]string{}}
+	config := v1.Config{User: nonRoot, WorkingDir: "/", Labels: map[string]string{}}
 	flags := flag.NewFlagSet("image build", flag.ContinueOnError)
-	output := flags.String("o", "", "the archive to write")
-	ref := flags.String("tag", "", "the name under which the archive loads")
 	arch := flags.String("arch", runtime.GOARCH, "the architecture of the programs")
-	flags.StringVar(&config.User, "user", nonRoot, "the user that runs the entrypoint, as UID:GID")
 	flags.Func("env", "an environment variable, as K=V", func(pair string) error {
 		config.Env = append(config.Env, pair)
 		return nil
@@ -41,15 +36,9 @@ func build(args []string) error {
 		config.Labels[key] = value
 		return nil
 	})
-	if err := flags.Parse(args); err != nil {
-		return err
-	}
-	if *output == "" || flags.NArg() == 0 {
-		return errors.New("build needs -o FILE and at least one PATH=PROGRAM")
-	}
-	tag, err := name.NewTag(*ref)
+	output, tag, err := parseOutput(flags, args, "PATH=PROGRAM")
 	if err != nil {
-		return fmt.Errorf("-tag %q is not an image name: %w", *ref, err)
+		return err
 	}
 	programs, err := parsePrograms(flags.Args())
 	if err != nil {
@@ -59,7 +48,7 @@ func build(args []string) error {
 	if err != nil {
 		return err
 	}
-	return tarball.WriteToFile(*output, tag, image)
+	return tarball.WriteToFile(output, tag, image)
 }
 
 func parsePrograms(args []string) ([]program, error) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -18,17 +17,9 @@ import (
 // index joins the archives that build wrote into one OCI archive.
 func index(args []string) error {
 	flags := flag.NewFlagSet("image index", flag.ContinueOnError)
-	output := flags.String("o", "", "the archive to write")
-	ref := flags.String("tag", "", "the name under which the archive loads")
-	if err := flags.Parse(args); err != nil {
-		return err
-	}
-	if *output == "" || flags.NArg() == 0 {
-		return errors.New("index needs -o FILE and at least one image")
-	}
-	tag, err := name.NewTag(*ref)
+	output, tag, err := parseOutput(flags, args, "image")
 	if err != nil {
-		return fmt.Errorf("-tag %q is not an image name: %w", *ref, err)
+		return err
 	}
 	images, err := join(flags.Args())
 	if err != nil {
@@ -53,7 +44,7 @@ func index(args []string) error {
 	})); err != nil {
 		return err
 	}
-	return pack(folder, *output)
+	return pack(folder, output)
 }
 
 func join(files []string) (v1.ImageIndex, error) {

@@ -1,6 +1,6 @@
 // Command image packs static programs into a container image, and pushes one, without Docker.
 //
-//	image build -o FILE -tag REF [-arch ARCH] [-user UID:GID] [-env K=V] [-label K=V] PATH=PROGRAM...
+//	image build -o FILE -tag REF [-arch ARCH] [-env K=V] [-label K=V] PATH=PROGRAM...
 //	image index -o FILE -tag REF IMAGE...
 //	image push FILE REF...
 //
@@ -11,9 +11,13 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
 )
 
 func main() {
@@ -36,4 +40,20 @@ func run(args []string) error {
 	default:
 		return errors.New("usage: image build -o FILE -tag REF PATH=PROGRAM... | image index -o FILE -tag REF IMAGE... | image push FILE REF")
 	}
+}
+
+// parseOutput adds the flags that build and index share, and parses args, which must end in an operand.
+func parseOutput(flags *flag.FlagSet, args []string, operand string) (file string, tag name.Tag, err error) {
+	flags.StringVar(&file, "o", "", "the archive to write")
+	ref := flags.String("tag", "", "the name under which the archive loads")
+	if err := flags.Parse(args); err != nil {
+		return "", tag, err
+	}
+	if file == "" || flags.NArg() == 0 {
+		return "", tag, fmt.Errorf("%s needs -o FILE and at least one %s", strings.TrimPrefix(flags.Name(), "image "), operand)
+	}
+	if tag, err = name.NewTag(*ref); err != nil {
+		return "", tag, fmt.Errorf("-tag %q is not an image name: %w", *ref, err)
+	}
+	return file, tag, nil
 }

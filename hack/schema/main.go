@@ -80,5 +80,5 @@ func write(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return err
 	}
-	return os.WriteFile(path, data, 0o644) //nolint:gosec // Source files are for everyone to read.
+	return os.WriteFile(path, data, 0o644)
 }
