@@ -128,6 +128,7 @@ func (t *task) planWrite(p *plan, live client.Object) error {
 	if err != nil {
 		return err
 	}
+	p.body = p.body.clone()
 	p.keep(values)
 	p.claims = p.claims.Union(p.rivals(values, fields)).Union(p.obstacles(t.refusal))
 	return nil

@@ -53,10 +53,10 @@ func (t *task) prepare(object client.Object, kind schema.GroupVersionKind) error
 }
 
 // bodyOf encodes a version of the wanted object. Encoding is the dearest step of
-// a pass, and most versions are the wanted object itself.
+// a pass, and most versions are the wanted object itself, so the result is read-only.
 func (t *task) bodyOf(want client.Object) (document, error) {
 	if t.encoded != nil && reflect.DeepEqual(want, t.want) {
-		return t.encoded.clone(), nil
+		return t.encoded, nil
 	}
 	return encode(want)
 }

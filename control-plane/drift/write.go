@@ -3,6 +3,7 @@ package drift
 import (
 	"context"
 	"encoding/json"
+	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -29,6 +30,8 @@ func (t *task) update(ctx context.Context, p *plan, live client.Object) (client.
 }
 
 func (t *task) apply(ctx context.Context, body document, uid types.UID, version string) (client.Object, error) {
+	body = maps.Clone(body)
+	body["metadata"] = cloneNode(body["metadata"])
 	object := unstructured.Unstructured{Object: body}
 	object.SetUID(uid)
 	object.SetResourceVersion(version)
