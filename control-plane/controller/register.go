@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -138,7 +137,6 @@ func (r *gatewayReconciler) consulPods(ctx context.Context, report *report) ([]c
 		}
 	}
 	notes.replicaSets = ours
-	slices.SortFunc(pods, func(a, b consulsync.Pod) int { return strings.Compare(a.Name, b.Name) })
 	return pods, nil
 }
 

@@ -1,6 +1,9 @@
 package routing
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // RouteKind is the Gateway API kind that a route came from.
 type RouteKind string
@@ -45,6 +48,11 @@ type Rule struct {
 	// Timeout bounds a whole request, and BackendTimeout one try. Zero means no bound.
 	Timeout        time.Duration `json:"timeout,omitempty"`
 	BackendTimeout time.Duration `json:"backendTimeout,omitempty"`
+}
+
+// ShorterTimeout is the bound that holds, since without retries a request is one try. Zero is none.
+func (r Rule) ShorterTimeout() time.Duration {
+	return min(cmp.Or(r.Timeout, r.BackendTimeout), cmp.Or(r.BackendTimeout, r.Timeout))
 }
 
 // Target is a share of a rule's traffic.

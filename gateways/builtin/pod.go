@@ -15,6 +15,9 @@ import (
 // TokenAudience is what the pod's token is issued for. The API server refuses such a token.
 const TokenAudience = "gatewright.io/config"
 
+// CAVariable is the environment variable in which the pod holds Controller.CACert.
+const CAVariable = "GATEWRIGHT_CONTROLLER_CA"
+
 const (
 	tokenVolume = "gatewright-token"
 	tokenFolder = "/var/run/secrets/gatewright.io"
@@ -31,7 +34,7 @@ func (d Dataplane) Pod(in gateways.PodInput) gateways.Pod {
 			Image:          d.Image,
 			Command:        []string{"/gatewright-proxy"},
 			Args:           d.args(in.Settings.Builtin),
-			Env:            []corev1.EnvVar{{Name: "GATEWRIGHT_CONTROLLER_CA", Value: d.Controller.CACert}},
+			Env:            []corev1.EnvVar{{Name: CAVariable, Value: d.Controller.CACert}},
 			Ports:          []corev1.ContainerPort{{Name: "metrics", ContainerPort: AdminPort, Protocol: corev1.ProtocolTCP}},
 			ReadinessProbe: probe("/readyz", 2),
 			LivenessProbe:  probe("/healthz", 20),

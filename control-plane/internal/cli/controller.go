@@ -10,7 +10,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -60,9 +59,7 @@ func (f controllerFlags) run(ctx context.Context, logger hclog.Logger, version s
 	}
 	logger.Info("starting", "version", version, "controllerName", controller.DefaultName, "scope", f.scope())
 
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = f.kubeconfig
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	loader := (&kubeFlags{kubeconfig: f.kubeconfig}).loader()
 	config, err := loader.ClientConfig()
 	if err == nil && f.namespace == "" {
 		f.namespace, _, err = loader.Namespace()

@@ -107,9 +107,8 @@ func rewrite(rewrite *routing.Rewrite, matched api.HTTPPathMatch) *api.URLRewrit
 	return &api.URLRewrite{Path: cmp.Or(path, "/")}
 }
 
-// timeout is the shorter bound, since without retries a request is one try.
 func timeout(rule routing.Rule) *api.TimeoutFilter {
-	bound := min(cmp.Or(rule.Timeout, rule.BackendTimeout), cmp.Or(rule.BackendTimeout, rule.Timeout))
+	bound := rule.ShorterTimeout()
 	if bound == 0 {
 		return nil
 	}

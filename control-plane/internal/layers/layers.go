@@ -33,8 +33,8 @@ type Resolver struct {
 type Resolved struct {
 	Input  gateways.Input
 	Policy drift.Policy
-	// Class and Own are the layers above the platform's; nil where there is none.
-	Class, Own *gateways.Settings
+	// class and own are the layers above the platform's; nil where there is none.
+	class, own *gateways.Settings
 }
 
 // Resolve takes a nil gateway to judge a class alone. Its error is fit for status.
@@ -42,21 +42,21 @@ func (r Resolver) Resolve(class *gatewayv1.GatewayClass, gateway *gatewayv1.Gate
 	layers, below := "the Helm values", r.Platform.Settings
 	if ref := class.Spec.ParametersRef; ref != nil {
 		key := ClassConfig(class)
-		if out.Class, err = r.config(ref.Group, ref.Kind, key, gateways.Settings.Validate); err != nil {
+		if out.class, err = r.config(ref.Group, ref.Kind, key, gateways.Settings.Validate); err != nil {
 			return Resolved{}, fmt.Errorf("spec.parametersRef of GatewayClass %s: %w", class.Name, err)
 		}
 		layers += " and GatewayConfig " + key.String()
-		below = gateways.Merge(below, *out.Class)
+		below = gateways.Merge(below, *out.class)
 	}
 	if ref := OwnParameters(gateway); ref != nil {
 		key := types.NamespacedName{Namespace: gateway.Namespace, Name: ref.Name}
 		validate := func(own gateways.Settings, path *field.Path) error { return own.ValidateOwn(path, below) }
-		if out.Own, err = r.config(ref.Group, ref.Kind, key, validate); err != nil {
+		if out.own, err = r.config(ref.Group, ref.Kind, key, validate); err != nil {
 			return Resolved{}, fmt.Errorf("spec.infrastructure.parametersRef: %w", err)
 		}
 		layers += " and GatewayConfig " + key.String()
 	}
-	if out.Input, err = r.Platform.Resolve(out.Class, out.Own); err == nil && r.Keeper != nil {
+	if out.Input, err = r.Platform.Resolve(out.class, out.own); err == nil && r.Keeper != nil {
 		out.Policy, err = r.policy(out.Input.Settings.Drift)
 	}
 	if err != nil {
@@ -68,12 +68,12 @@ func (r Resolver) Resolve(class *gatewayv1.GatewayClass, gateway *gatewayv1.Gate
 
 // checkDataplane keeps a Gateway's own config from choosing how its routes are served.
 func (r Resolver) checkDataplane(resolved Resolved) error {
-	if resolved.Own == nil {
+	if resolved.own == nil {
 		return nil
 	}
 	ofClass, chosen := r.Platform.Settings.Dataplane, resolved.Input.Dataplane.Name()
-	if resolved.Class != nil {
-		ofClass = gateways.Merge(r.Platform.Settings, *resolved.Class).Dataplane
+	if resolved.class != nil {
+		ofClass = gateways.Merge(r.Platform.Settings, *resolved.class).Dataplane
 	}
 	routed := []gateways.DataplaneName{builtin.Name, consul.Name}
 	if chosen != ofClass && (slices.Contains(routed, chosen) || slices.Contains(routed, ofClass)) {

@@ -23,12 +23,13 @@ import (
 	"github.com/gatewright/gatewright/control-plane/internal/installed"
 	"github.com/gatewright/gatewright/control-plane/internal/owned"
 	"github.com/gatewright/gatewright/gateways"
+	"github.com/gatewright/gatewright/gateways/builtin"
 	"github.com/gatewright/gatewright/helm"
 )
 
 // The variables in which pods hold the certificates.
 const (
-	streamVariable = "GATEWRIGHT_CONTROLLER_CA"
+	streamVariable = builtin.CAVariable
 	consulVariable = "CONSUL_CACERT_PEM"
 )
 

@@ -77,7 +77,7 @@ func (s *settings) check() error {
 }
 
 func (s *settings) setLogLevel(name string) error {
-	if s.logLevel = hclog.LevelFromString(name); s.logLevel == hclog.NoLevel {
+	if s.logLevel = hclog.LevelFromString(name); s.logLevel == hclog.NoLevel || s.logLevel == hclog.Off {
 		return errors.New("use trace, debug, info, warn or error")
 	}
 	return nil

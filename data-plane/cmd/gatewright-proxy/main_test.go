@@ -111,6 +111,7 @@ func TestBadFlagsAreNamed(t *testing.T) {
 	ca := testnet.NewCA().PEM
 	for args, want := range map[string]string{
 		"--controller=nowhere": "host:port", "--token-file=": "--token-file is required", "--log-level=loud": "use trace, debug",
+		"--log-level=off":                       "use trace, debug",
 		"--trusted-proxies=10.0.0.0/8,10.1.1.1": `"10.1.1.1" is not a CIDR`, "--max-connections=-1": "negative",
 		"--drain-delay=5": "drain-delay", "--bind-address=:80": "no port", "extra": "unexpected argument", "--nothing": "not defined",
 	} {

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -55,7 +54,7 @@ func compileRoute(key string, spec *routing.Route) (*route, error) {
 
 func (r *route) addRule(spec *routing.Rule) (err error) {
 	// Only a failure to connect, or an immediate one, is tried again: the shorter bound serves for both.
-	compiled := &rule{route: r, timeout: min(cmp.Or(spec.Timeout, spec.BackendTimeout), cmp.Or(spec.BackendTimeout, spec.Timeout))}
+	compiled := &rule{route: r, timeout: spec.ShorterTimeout()}
 	if compiled.filters, err = filter.Compile(spec.Filters); err != nil {
 		return err
 	}
