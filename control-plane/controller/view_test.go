@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -45,6 +46,12 @@ func (f *fixture) catchUp() {
 		return
 	}
 	tc.Eventually(f, func() error { return same(f.requests.Unanswered(), 0) })
+	tc.Eventually(f, f.compareView)
+}
+
+// compareView lists all kinds at once, since the API server may hold each list for a tenth of a second.
+func (f *fixture) compareView() error {
+	var group errgroup.Group
 	for like, by := range f.view.Kinds {
 		kind, err := f.GroupVersionKindFor(like)
 		f.must(err)
@@ -58,11 +65,11 @@ func (f *fixture) catchUp() {
 			namespaces = slices.Collect(maps.Keys(by.Namespaces))
 		}
 		for _, namespace := range namespaces {
-			tc.Eventually(f, func() error {
-				all := &metav1.PartialObjectMetadataList{}
-				all.SetGroupVersionKind(listKind(kind))
-				want, err1 := f.versions(f.Client, all, &client.ListOptions{Namespace: namespace, LabelSelector: by.Label, FieldSelector: by.Field})
-				got, err2 := f.versions(f.view, f.listOf(kind, like), &client.ListOptions{Namespace: namespace, LabelSelector: by.Label})
+			stored, cached := &metav1.PartialObjectMetadataList{}, f.listOf(kind, like)
+			stored.SetGroupVersionKind(listKind(kind))
+			group.Go(func() error {
+				want, err1 := f.versions(f.Client, stored, &client.ListOptions{Namespace: namespace, LabelSelector: by.Label, FieldSelector: by.Field})
+				got, err2 := f.versions(f.view, cached, &client.ListOptions{Namespace: namespace, LabelSelector: by.Label})
 				if err := errors.Join(err1, err2, same(got, want)); err != nil {
 					return fmt.Errorf("the controller's cache of %s: %w", kind.Kind, err)
 				}
@@ -70,6 +77,7 @@ func (f *fixture) catchUp() {
 			})
 		}
 	}
+	return group.Wait()
 }
 
 func listKind(kind schema.GroupVersionKind) schema.GroupVersionKind {
