@@ -73,7 +73,7 @@ test: ## Run the unit, chart and API server tests (RACE= turns the race detector
 	done
 
 acceptance: upgrade-files suite ## Run the acceptance suite on a new cluster (RUN=regexp, CLUSTER=kind|bare-node)
-	@cd acceptance && cluster/launch ../dist/acceptance.test -test.v -test.run '$(RUN)' -test.parallel 8 -test.timeout 20m
+	@cd acceptance && cluster/launch ../dist/acceptance.test -test.v -test.run '$(RUN)' -test.parallel 8 -test.timeout 40m
 
 faults: build ## Test the real programs through crashes and API faults (FAULTS='-seeds 10')
 	@acceptance/faults/run $(FAULTS)

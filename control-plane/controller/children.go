@@ -57,7 +57,7 @@ func (r *gatewayReconciler) release(ctx context.Context, gateway *gatewayv1.Gate
 	gateway.Status.Conditions = conditions.WithoutOwnTypes(gateway.Status.Conditions, nil)
 	// Unless the new controller has spoken, the rest of the status is ours too, and about to be untrue.
 	accepted := meta.FindStatusCondition(gateway.Status.Conditions, string(gatewayv1.GatewayConditionAccepted))
-	if accepted != nil && accepted.ObservedGeneration < gateway.Generation {
+	if accepted != nil && (accepted.ObservedGeneration < gateway.Generation || accepted.Message == missingClass(gateway)) {
 		gateway.Status.Addresses, gateway.Status.Listeners, gateway.Status.AttachedListenerSets = nil, nil, nil
 		gateway.Status.Conditions = conditions.WithoutLapsed(gateway.Status.Conditions, nil)
 		meta.RemoveStatusCondition(&gateway.Status.Conditions, string(gatewayv1.GatewayConditionResolvedRefs))

@@ -57,6 +57,16 @@ func TestGatewayThatMovesToAnotherControllerLosesOnlyOurObjects(t *testing.T) {
 	live(f, theirs)
 }
 
+func TestOurStatusGoesWhenTheOtherControllersClassComesAfterTheMove(t *testing.T) {
+	f := newFixture(t)
+	e := f.running("edge")
+	e.change(inClass(f.class + "other"))
+	e.condition("Accepted", metav1.ConditionFalse, "Invalid", "does not exist")
+	f.createClass(f.class+"other", "example.com/other")
+	e.condition("Accepted", metav1.ConditionUnknown, "Pending")
+	f.must(same(live(f, e.gateway).Status.Addresses, nil))
+}
+
 func TestChildrenKeepTheirNamesBetweenOurClasses(t *testing.T) {
 	f := newFixture(t)
 	e := f.running("edge")

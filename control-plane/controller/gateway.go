@@ -79,8 +79,7 @@ func (r *gatewayReconciler) Reconcile(ctx context.Context, request reconcile.Req
 		return reconcile.Result{}, classErr
 	case classErr != nil && len(children) > 0:
 		// A typo or an uninstall must not take the traffic down.
-		report.reject(gatewayv1.GatewayReasonInvalid, fmt.Sprintf(
-			"GatewayClass %s does not exist; create it, or correct spec.gatewayClassName", gateway.Spec.GatewayClassName))
+		report.reject(gatewayv1.GatewayReasonInvalid, missingClass(gateway))
 	case class.Spec.ControllerName != r.options.Name:
 		defer r.forget(request.NamespacedName)
 		if err := r.deregister(ctx, gateway, report.deployment); err != nil {
@@ -100,6 +99,10 @@ func (r *gatewayReconciler) Reconcile(ctx context.Context, request reconcile.Req
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: report.again}, nil
+}
+
+func missingClass(gateway *gatewayv1.Gateway) string {
+	return fmt.Sprintf("GatewayClass %s does not exist; create it, or correct spec.gatewayClassName", gateway.Spec.GatewayClassName)
 }
 
 // converge resolves, builds and writes. Bad settings go into the report alone,

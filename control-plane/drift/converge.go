@@ -93,7 +93,7 @@ func (t *task) inspect(ctx context.Context, reader client.Reader, live client.Ob
 	if live.GetDeletionTimestamp() != nil {
 		return nil, true, nil
 	}
-	t.record.existed = true
+	t.record.existed = t.record.existed || live.GetUID() != t.record.replaced
 	// Most passes are about another object of the owner's, or the echo of our own write.
 	if t.record.inSync == "" || t.record.inSync != live.GetResourceVersion() {
 		if p, err = t.plan(ctx, reader, live); err != nil {
@@ -182,7 +182,7 @@ func (t *task) recreate(ctx context.Context, live client.Object) error {
 	if err := remove(ctx, t.Client, live); err != nil {
 		return err
 	}
-	t.record.existed, t.result.Unmet = false, nil
+	t.record.existed, t.record.replaced, t.result.Unmet = false, live.GetUID(), nil
 	err := t.repair(ctx)
 	if t.result.Action != Created {
 		t.result.Live = nil

@@ -32,6 +32,8 @@ type record struct {
 	unmet  []Unmet
 	// existed tells a deletion from a first creation.
 	existed bool
+	// replaced is the object that we deleted to create it again. A cache may still show it.
+	replaced types.UID
 	// stored means that a write of ours has put this hash on the object.
 	stored bool
 	// settled is the difference that our own last write left standing.
@@ -61,10 +63,13 @@ func (m *memory) adopt(policy Policy) {
 func (m *memory) record(kind, name, hash string) *record {
 	key := recordKey{kind, name}
 	r := m.records[key]
-	if r == nil || r.hash != hash {
-		r = &record{hash: hash, existed: r != nil && r.existed}
-		m.records[key] = r
+	switch {
+	case r == nil:
+		r = &record{hash: hash}
+	case r.hash != hash:
+		r = &record{hash: hash, existed: r.existed, replaced: r.replaced}
 	}
+	m.records[key] = r
 	return r
 }
 

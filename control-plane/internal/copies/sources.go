@@ -9,14 +9,17 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 )
 
-// firstRead is how long Get waits for a new watch.
-const firstRead = 3 * time.Second
+// firstRead is how long Get waits for a new watch that is not refused.
+const firstRead = 20 * time.Second
 
 // Source is a Secret to be copied.
 type Source struct {
@@ -48,7 +51,8 @@ type Sources struct {
 type watch struct {
 	store  cache.Store
 	synced cache.InformerSynced
-	since  time.Time
+	// waited is closed once the first list has come, is refused or is overdue.
+	waited <-chan struct{}
 	stop   func()
 }
 
@@ -81,24 +85,35 @@ func (s *Sources) Watches(name string) bool {
 }
 
 func (s *Sources) start(ctx context.Context, name string) watch {
+	ctx, stop := context.WithCancel(ctx)
+	waiting, endWait := context.WithTimeout(ctx, firstRead)
+	source := cache.NewListWatchFromClient(s.Client, "secrets", s.Namespace, fields.OneTermEqualSelector("metadata.name", name))
+	list := source.ListWithContextFunc
+	source.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		secrets, err := list(ctx, options)
+		if apierrors.IsForbidden(err) {
+			endWait()
+		}
+		return secrets, err
+	}
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		Logger:        new(logr.FromContextOrDiscard(ctx)),
-		ListerWatcher: cache.NewListWatchFromClient(s.Client, "secrets", s.Namespace, fields.OneTermEqualSelector("metadata.name", name)),
+		ListerWatcher: source,
 		ObjectType:    &corev1.Secret{},
 		Transform:     credentialOnly,
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc: func(any) { s.Changed() }, UpdateFunc: func(any, any) { s.Changed() }, DeleteFunc: func(any) { s.Changed() },
 		},
 	})
-	ctx, stop := context.WithCancel(ctx)
 	go informer.RunWithContext(ctx)
 	go func() {
+		defer endWait()
 		// That a Secret is absent brings no event.
 		if cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
 			s.Changed()
 		}
 	}()
-	return watch{store, informer.HasSynced, time.Now(), stop}
+	return watch{store, informer.HasSynced, waiting.Done(), stop}
 }
 
 // credentialOnly drops all else at once: the values could name any Secret by mistake.
@@ -119,9 +134,13 @@ func (s *Sources) Get(ctx context.Context, name string) Source {
 	w, watched := s.watches[name]
 	s.mu.Unlock()
 	source := Source{NamespacedName: types.NamespacedName{Namespace: s.Namespace, Name: name}}
-	ctx, cancel := context.WithDeadline(ctx, w.since.Add(firstRead))
-	defer cancel()
-	if !watched || !w.synced() && !cache.WaitForCacheSync(ctx.Done(), w.synced) {
+	if watched {
+		select {
+		case <-w.waited:
+		case <-ctx.Done():
+		}
+	}
+	if !watched || !w.synced() {
 		source.Fault = fmt.Sprintf("the controller cannot read it in namespace %s; run helm upgrade to restore the chart's RBAC", s.Namespace)
 		return source
 	}
