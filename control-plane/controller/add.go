@@ -49,7 +49,7 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
-	keeper, err := drift.New(drift.Options{Client: direct, Cache: view.GetCache(), Manager: options.Manager, Prefix: gateways.Prefix})
+	keeper, err := drift.New(drift.Options{Client: direct, Cache: view.GetCache(), Manager: options.Manager, Prefix: gateways.Prefix, QuickFirstRead: true})
 	if err != nil {
 		return err
 	}

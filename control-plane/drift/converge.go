@@ -33,6 +33,8 @@ type task struct {
 	result  Result
 	// refusal is the API server's answer to a first try at a correction.
 	refusal error
+	// looked says that this pass has asked the API server for the object.
+	looked bool
 }
 
 func (p *pass) converge(ctx context.Context, object client.Object) Result {
@@ -116,7 +118,7 @@ func (t *task) inspect(ctx context.Context, reader client.Reader, live client.Ob
 // repair starts from an uncached read: the cache may be behind our own last
 // write, and to a filtered cache a stripped label looks like a deletion.
 func (t *task) repair(ctx context.Context) error {
-	live, err := read(ctx, t.Client, t.want)
+	live, err := t.readAfresh(ctx)
 	if err != nil {
 		return err
 	}
@@ -146,6 +148,18 @@ func (t *task) repair(ctx context.Context) error {
 		return err
 	}
 	return t.wrote(ctx, reply, Updated, p.drift)
+}
+
+// readAfresh is exact, unless QuickFirstRead lets the API server's cache say that a name is free.
+func (t *task) readAfresh(ctx context.Context) (client.Object, error) {
+	quick := t.QuickFirstRead && !t.looked && !t.record.existed && t.record.failure == nil
+	if t.looked = true; quick {
+		anyVersion := &client.GetOptions{Raw: &metav1.GetOptions{ResourceVersion: "0"}}
+		if live, err := read(ctx, t.Client, t.want, anyVersion); live == nil || err != nil {
+			return nil, err
+		}
+	}
+	return read(ctx, t.Client, t.want)
 }
 
 func (t *task) create(ctx context.Context) error {
@@ -218,9 +232,9 @@ func (t *task) wrote(ctx context.Context, reply client.Object, action Action, dr
 }
 
 // read returns nil when there is no object of like's kind and name.
-func read(ctx context.Context, reader client.Reader, like client.Object) (client.Object, error) {
+func read(ctx context.Context, reader client.Reader, like client.Object, options ...client.GetOption) (client.Object, error) {
 	live := empty(like)
-	err := reader.Get(ctx, client.ObjectKeyFromObject(like), live)
+	err := reader.Get(ctx, client.ObjectKeyFromObject(like), live, options...)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}

@@ -33,6 +33,10 @@ type Options struct {
 	Prefix string
 	// Types knows the schemas. Default: those of Kubernetes' built-in kinds.
 	Types managedfields.TypeConverter
+	// QuickFirstRead spares etcd the read before a first creation, by asking the
+	// API server's own cache whether the name is free. Should that cache lag, one
+	// creation is sent and refused as a conflict. Default: every such read is exact.
+	QuickFirstRead bool
 	// Clock times the waits after failures and in fights. Default: the real one.
 	Clock clock.PassiveClock
 }

@@ -78,6 +78,30 @@ func TestApplyAtVersionOneConflictsWithAnObjectThatHasJustAppeared(t *testing.T)
 	equal(t, tc.Live(t, f.Cluster, theirs).ResourceVersion, theirs.ResourceVersion)
 }
 
+func TestAQuickReadThatMissesAnObjectLeavesItUntouched(t *testing.T) {
+	f := newFixture(t)
+	theirs := &corev1.ServiceAccount{ObjectMeta: f.meta()}
+	tc.Must(t, f.Create(t.Context(), theirs))
+	behind := tc.Intercept(f.Config, func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if request.URL.Query().Get("resourceVersion") == "0" {
+			return &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody}, nil
+		}
+		return next.RoundTrip(request)
+	})
+	writer, err := client.New(f.requests.Record(behind), client.Options{Scheme: f.Scheme(), Mapper: f.RESTMapper()})
+	tc.Must(t, err)
+	f.keeper, err = drift.New(drift.Options{Client: writer, Cache: f.Client, Manager: "keeper", Prefix: "example.com/", QuickFirstRead: true})
+	tc.Must(t, err)
+
+	equal(t, errors.Is(f.try(&corev1.ServiceAccount{ObjectMeta: f.meta()}).Err, drift.ErrNameTaken), true)
+	var statuses []int
+	for _, request := range f.requests.All() {
+		statuses = append(statuses, request.Status)
+	}
+	equal(t, statuses, []int{http.StatusNotFound, http.StatusConflict, http.StatusOK})
+	equal(t, tc.Live(t, f.Cluster, theirs).ResourceVersion, theirs.ResourceVersion)
+}
+
 func TestObjectReplacedBeforeOurWriteIsNotTouched(t *testing.T) {
 	f := newFixture(t)
 	want, theirs := f.deployment(), f.deployment()
