@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
 	"strconv"
 	"strings"
@@ -25,8 +26,8 @@ const (
 type cost struct {
 	size                            int
 	writes, reads, oneMore, restart int
-	took, plain                     time.Duration
-	cpu                             float64
+	ours, plain                     provisions
+	cpu                             series
 	repairs                         series
 	spread                          spread
 	peakMiB, restartMiB             float64
@@ -36,32 +37,50 @@ type cost struct {
 	noisyPeakMiB, noisyRestartMiB float64
 }
 
+// provisions are times in seconds, one for each round.
+type provisions struct{ clock, server series }
+
+func (t *provisions) add(clock time.Duration, server float64) {
+	t.clock, t.server = append(t.clock, clock.Seconds()), append(t.server, server)
+}
+
 func measureController(ctx context.Context, o options) ([]table, error) {
 	var costs []cost
 	for _, size := range o.gateways {
 		log.Printf("measuring the controller with %d Gateways", size)
 		c := cost{size: size}
-		like, err := c.measure(ctx, o)
-		if err != nil {
-			return nil, err
+		rounds := o.fleets
+		if size > peerSize {
+			rounds = 1 // It lasts long enough to even the noise out.
 		}
-		if c.plain, err = timePlainClient(ctx, o, size, like); err != nil {
-			return nil, err
+		for round := range rounds {
+			like, err := c.measure(ctx, o, round)
+			if err == nil {
+				err = c.timePlainClient(ctx, o, round, like)
+			}
+			if err != nil {
+				return nil, err
+			}
 		}
 		costs = append(costs, c)
 	}
 	return []table{costFigures(costs), costTargets(costs)}, nil
 }
 
-func (c *cost) measure(ctx context.Context, o options) (like sample, err error) {
-	f, err := newFleet(ctx, o, "controller", c.size)
+// measure only provisions in the rounds after the first.
+func (c *cost) measure(ctx context.Context, o options, round int) (like sample, err error) {
+	f, err := newFleet(ctx, o, fmt.Sprintf("controller%d", round), c.size)
 	if err != nil {
 		return like, err
 	}
 	defer func() { err = errors.Join(err, f.stop()) }()
+	if err := c.provision(ctx, f); err != nil {
+		return like, err
+	}
+	if like, err = c.addOne(ctx, f); err != nil || round > 0 {
+		return like, err
+	}
 	for _, step := range []func() error{
-		func() error { return c.provision(ctx, f) },
-		func() (err error) { like, err = c.addOne(ctx, f); return err },
 		func() (err error) { c.repairs, err = f.timeRepairs(ctx); return err },
 		func() (err error) { c.spread, err = f.timeSpread(ctx); return err },
 		func() error { return c.restartAndIdle(ctx, f) },
@@ -82,15 +101,17 @@ func (c *cost) provision(ctx context.Context, f *fleet) error {
 	if _, err := f.audit.next(); err != nil {
 		return err
 	}
-	started, before := time.Now(), cpuSeconds(f.controller)
+	started, own, server := time.Now(), cpuSeconds(f.controller), serverSeconds()
 	if err := f.Create(ctx, &gatewayv1.GatewayClass{
 		ObjectMeta: metav1.ObjectMeta{Name: gatewrightClass}, Spec: gatewayv1.GatewayClassSpec{ControllerName: "gatewright.io/gateway-controller"},
 	}); err != nil {
 		return err
 	}
 	requests, last, err := f.until(ctx, c.size, "gateways")
-	c.writes, c.took, c.cpu = len(writes(requests)), last.Sub(started), cpuSeconds(f.controller)-before
-	c.reads = len(requests) - c.writes
+	c.ours.add(last.Sub(started), serverSeconds()-server)
+	c.cpu = append(c.cpu, cpuSeconds(f.controller)-own)
+	sent := len(writes(requests))
+	c.writes, c.reads = max(c.writes, sent), max(c.reads, len(requests)-sent)
 	return err
 }
 
@@ -100,7 +121,7 @@ func (c *cost) addOne(ctx context.Context, f *fleet) (sample, error) {
 		return sample{}, err
 	}
 	requests, _, err := f.until(ctx, 1, "gateways")
-	c.oneMore = len(writes(requests))
+	c.oneMore = max(c.oneMore, len(writes(requests)))
 	return sample{gateway, writes(requests)}, err
 }
 

@@ -7,6 +7,8 @@ import (
 
 func (c cost) each(total float64) float64 { return total / float64(c.size) }
 
+func (c cost) eachMs(seconds series) float64 { return c.each(seconds.median() * 1000) }
+
 func costFigures(costs []cost) table {
 	var figures table
 	row := func(name, format string, value func(cost) float64) {
@@ -21,9 +23,11 @@ func costFigures(costs []cost) table {
 	row("Reads for each", "%.2f", func(c cost) float64 { return c.each(float64(c.reads)) })
 	row("Writes to add one more", "%.0f", func(c cost) float64 { return float64(c.oneMore) })
 	row("Writes after a restart", "%.0f", func(c cost) float64 { return float64(c.restart) })
-	row("Time to provision them all, s", "%.2f", func(c cost) float64 { return c.took.Seconds() })
-	row("The plain client's time, s", "%.2f", func(c cost) float64 { return c.plain.Seconds() })
-	row("The controller's CPU for each, ms", "%.1f", func(c cost) float64 { return c.each(c.cpu * 1000) })
+	row("Time to provision them all, s", "%.2f", func(c cost) float64 { return c.ours.clock.median() })
+	row("The plain client's time, s", "%.2f", func(c cost) float64 { return c.plain.clock.median() })
+	row("The controller's CPU for each, ms", "%.1f", func(c cost) float64 { return c.eachMs(c.cpu) })
+	row("The API server's and etcd's CPU for each, ms", "%.1f", func(c cost) float64 { return c.eachMs(c.ours.server) })
+	row("The same under the plain client, ms", "%.1f", func(c cost) float64 { return c.eachMs(c.plain.server) })
 	row("Peak memory, MiB", "%.0f", func(c cost) float64 { return c.peakMiB })
 	row("Drift repair, median, ms", "%.1f", func(c cost) float64 { return c.repairs.median() })
 	row("Drift repair, p99, ms", "%.1f", func(c cost) float64 { return c.repairs.p99() })
@@ -47,7 +51,7 @@ func costTargets(costs []cost) table {
 		atMost("Writes after a restart", worst(func(c cost) float64 { return float64(c.restart) }), 0),
 	}
 	for _, c := range costs {
-		targets = append(targets, atMost(fmt.Sprintf("Time over the plain client's, %d Gateways", c.size), c.took.Seconds()/c.plain.Seconds(), 1.5))
+		targets = append(targets, atMost(fmt.Sprintf("Time over the plain client's, %d Gateways", c.size), c.ours.clock.over(c.plain.clock).median(), 1.5))
 	}
 	at := slices.IndexFunc(costs, func(c cost) bool { return c.size == peerSize })
 	if at < 0 {
@@ -66,7 +70,9 @@ func costTargets(costs []cost) table {
 	growth := fmt.Sprintf("for each Gateway at %d, over that at %d", large.size, peer.size)
 	return append(targets,
 		atMost(fmt.Sprintf("Peak memory at %d, MiB", large.size), large.peakMiB, 400),
-		atMost("Time "+growth, large.each(large.took.Seconds())/peer.each(peer.took.Seconds()), 1),
+		atMost("Time "+growth, large.eachMs(large.ours.clock)/peer.eachMs(peer.ours.clock), 1),
+		noTarget("The same for the plain client", large.eachMs(large.plain.clock)/peer.eachMs(peer.plain.clock)),
+		noTarget("The same for the controller's CPU", large.eachMs(large.cpu)/peer.eachMs(peer.cpu)),
 		atMost("Memory "+growth, large.each(large.peakMiB)/peer.each(peer.peakMiB), 1),
 		atMost(fmt.Sprintf("Repair p99 at %d, over that at %d", large.size, small.size), large.repairs.p99()/small.repairs.p99(), 2),
 	)

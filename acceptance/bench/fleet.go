@@ -51,10 +51,13 @@ func newFleet(ctx context.Context, o options, name string, size int) (*fleet, er
 	if err != nil {
 		return nil, err
 	}
-	f.Cluster, err = rig.StartCluster(ctx, f.Folder, f.crds, [][2]string{
+	flags := [][2]string{
 		{"audit-policy-file", policy}, {"audit-log-path", f.Path("audit.log")}, {"audit-log-maxsize", "10000"}, {"service-cluster-ip-range", "10.96.0.0/16"},
-	}...)
-	if err != nil {
+	}
+	if o.bitmap {
+		flags = append(flags, [2]string{"emulated-version", "1.33"}, [2]string{"feature-gates", "MultiCIDRServiceAllocator=false"})
+	}
+	if f.Cluster, err = rig.StartCluster(ctx, f.Folder, f.crds, flags...); err != nil {
 		return nil, err
 	}
 	if f.audit, err = openAudit(f.Path("audit.log")); err != nil {

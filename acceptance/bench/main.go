@@ -25,6 +25,8 @@ type options struct {
 	rig.Folder
 	crds, only              string
 	gateways                []int
+	bitmap                  bool
+	fleets                  int
 	rounds, samples, routes int
 	duration                time.Duration
 }
@@ -39,6 +41,8 @@ func main() {
 	o := options{gateways: []int{50, peerSize, 5000}}
 	flag.StringVar((*string)(&o.Folder), "folder", "", "where configuration and logs go")
 	flag.Func("gateways", "the numbers of Gateways (default 50,500,5000)", o.setGateways)
+	flag.IntVar(&o.fleets, "fleets", 3, "times to provision each number of Gateways up to 500")
+	flag.BoolVar(&o.bitmap, "bitmap-allocator", false, "give the controller's API servers the older allocator of cluster IPs, whose cost does not grow")
 	flag.StringVar(&o.crds, "crds", "", "the folder of the Gateway API CRDs")
 	flag.StringVar(&o.only, "only", "", "run just this part: controller, proxy, or the proxy's changes or throughput")
 	flag.IntVar(&o.rounds, "rounds", 5, "rounds of wrk for each proxy")
@@ -69,8 +73,8 @@ func run(o options) (err error) {
 	switch {
 	case !slices.Contains([]string{"", "controller", "proxy", "changes", "throughput"}, o.only):
 		return fmt.Errorf("-only %q: there is no such section; see -help", o.only)
-	case o.rounds < 1 || o.samples < 1 || o.duration < time.Second || o.routes <= fewRoutes:
-		return fmt.Errorf("use at least one round of one second, one sample, and more than %d routes", fewRoutes)
+	case o.fleets < 1 || o.rounds < 1 || o.samples < 1 || o.duration < time.Second || o.routes <= fewRoutes:
+		return fmt.Errorf("use at least one fleet, one round of one second, one sample, and more than %d routes", fewRoutes)
 	}
 	ctx, release := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer release()

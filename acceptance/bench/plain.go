@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
@@ -23,22 +24,22 @@ var resourceVersion = regexp.MustCompile(`"resourceVersion":"\d+"`)
 
 // timePlainClient sends the sample's writes for each Gateway of a new fleet.
 // It reads, watches and decodes nothing, so no controller can be faster.
-func timePlainClient(ctx context.Context, o options, size int, like sample) (took time.Duration, err error) {
-	f, err := newFleet(ctx, o, "plain", size)
+func (c *cost) timePlainClient(ctx context.Context, o options, round int, like sample) (err error) {
+	f, err := newFleet(ctx, o, fmt.Sprintf("plain%d", round), c.size)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer func() { err = errors.Join(err, f.stop()) }()
 	config, err := clientcmd.BuildConfigFromFlags("", f.account)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	through, err := rest.HTTPClientFor(config)
 	if err = errors.Join(err, settle(ctx)); err != nil {
-		return 0, err
+		return err
 	}
-	started := time.Now()
-	err = each(size, func(i int) error {
+	started, server := time.Now(), serverSeconds()
+	err = each(c.size, func(i int) error {
 		gateway := f.gateways[i]
 		rename := strings.NewReplacer(like.gateway.Name, gateway.Name, sampleNamespace, gateway.Namespace, string(like.gateway.UID), string(gateway.UID))
 		for _, write := range like.writes {
@@ -58,5 +59,6 @@ func timePlainClient(ctx context.Context, o options, size int, like sample) (too
 		}
 		return nil
 	})
-	return time.Since(started), err
+	c.plain.add(time.Since(started), serverSeconds()-server)
+	return err
 }

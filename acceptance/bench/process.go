@@ -27,6 +27,22 @@ func cpuSeconds(p rig.Process) float64 {
 	return stat.CPUTime()
 }
 
+// serverSeconds is the time that the API server and etcd have run for.
+func serverSeconds() float64 {
+	return totalSeconds(func(name string) bool { return name == "kube-apiserver" || name == "etcd" })
+}
+
+// totalSeconds adds up the running processes of this PID namespace that have such a name.
+func totalSeconds(counts func(name string) bool) (total float64) {
+	procs, _ := procfs.AllProcs()
+	for _, proc := range procs {
+		if stat, err := proc.Stat(); err == nil && counts(stat.Comm) {
+			total += stat.CPUTime()
+		}
+	}
+	return total
+}
+
 // pinned prefixes a command so that it runs on those cores alone. With none, it runs on any.
 func pinned(cores string, command ...string) []string {
 	if cores == "" {
@@ -41,16 +57,7 @@ func settle(ctx context.Context) error {
 	const window, idleShare = 300 * time.Millisecond, 0.15
 	var last float64
 	return rig.Await(ctx, "the processes to go idle", window, func() error {
-		procs, err := procfs.AllProcs()
-		if err != nil {
-			return err
-		}
-		var total float64
-		for _, proc := range procs {
-			if stat, err := proc.Stat(); err == nil {
-				total += stat.CPUTime()
-			}
-		}
+		total := totalSeconds(func(string) bool { return true })
 		share := (total - last) / window.Seconds()
 		if last = total; share > idleShare {
 			return fmt.Errorf("they use %.1f cores", share)

@@ -54,6 +54,10 @@ func atMost(what string, value, target float64) []string {
 	return verdict(what, value, fmt.Sprintf("at most %.3g", target), value <= target)
 }
 
+func noTarget(what string, value float64) []string {
+	return []string{what, fmt.Sprintf("%.3g", value), "none", ""}
+}
+
 func verdict(what string, value float64, target string, met bool) []string {
 	return []string{what, fmt.Sprintf("%.3g", value), target, map[bool]string{true: "yes", false: "**no**"}[met]}
 }

@@ -55,7 +55,7 @@ func measureThroughput(ctx context.Context, r *stand) ([]table, error) {
 	return []table{figures, {
 		targetHeading,
 		atLeast("Throughput over Traefik's, 1 route", ours.rates.over(traefik.rates).median(), 1.2),
-		{"Throughput over HAProxy's, 1 route", fmt.Sprintf("%.3g", ours.rates.over(haproxy.rates).median()), "none", ""},
+		noTarget("Throughput over HAProxy's, 1 route", ours.rates.over(haproxy.rates).median()),
 		atMost("Memory over Traefik's, 1 route", ours.memory/traefik.memory, 1.0/3),
 		atLeast(fmt.Sprintf("Throughput with %d routes over that with 1", r.routes), oursLarge.rates.over(ours.rates).median(), 0.9),
 		atMost(fmt.Sprintf("Memory with %d routes, MiB", r.routes), oursLarge.memory, 60),
