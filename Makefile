@@ -85,7 +85,7 @@ conformance: cluster-files conformance-suite ## Run the Gateway API conformance 
 	@CLUSTER=bare-node acceptance/cluster/launch acceptance/conformance/run -version '$(VERSION)' \
 		$(if $(CORE),-core) $(if $(TEST),-run-test '$(TEST)')
 
-bench: build ## Measure the proxy beside Traefik and HAProxy (BENCH='-rounds 1 -duration 2s')
+bench: build ## Measure the controller, and the proxy beside Traefik and HAProxy (BENCH='-only proxy')
 	@go -C acceptance build -o $(CURDIR)/dist/tools/bench ./bench
 	@acceptance/bench/run $(BENCH)
 

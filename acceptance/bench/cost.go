@@ -49,11 +49,7 @@ func measureController(ctx context.Context, o options) ([]table, error) {
 	for _, size := range o.gateways {
 		log.Printf("measuring the controller with %d Gateways", size)
 		c := cost{size: size}
-		rounds := o.fleets
-		if size > peerSize {
-			rounds = 1 // It lasts long enough to even the noise out.
-		}
-		for round := range rounds {
+		for round := range o.fleetsOf(size) {
 			like, err := c.measure(ctx, o, round)
 			if err == nil {
 				err = c.timePlainClient(ctx, o, round, like)
@@ -65,6 +61,17 @@ func measureController(ctx context.Context, o options) ([]table, error) {
 		costs = append(costs, c)
 	}
 	return []table{costFigures(costs), costTargets(costs)}, nil
+}
+
+// fleetsOf repeats the short runs, which noise moves most.
+func (o options) fleetsOf(size int) int {
+	switch {
+	case size < peerSize:
+		return 3 * o.fleets
+	case size > peerSize:
+		return 1
+	}
+	return o.fleets
 }
 
 // measure only provisions in the rounds after the first.

@@ -11,20 +11,23 @@ func (c cost) eachMs(seconds series) float64 { return c.each(seconds.median() * 
 
 func costFigures(costs []cost) table {
 	var figures table
-	row := func(name, format string, value func(cost) float64) {
+	textRow := func(name string, text func(cost) string) {
 		cells := []string{name}
 		for _, c := range costs {
-			cells = append(cells, fmt.Sprintf(format, value(c)))
+			cells = append(cells, text(c))
 		}
 		figures = append(figures, cells)
+	}
+	row := func(name, format string, value func(cost) float64) {
+		textRow(name, func(c cost) string { return fmt.Sprintf(format, value(c)) })
 	}
 	row("Gateways", "%.0f", func(c cost) float64 { return float64(c.size) })
 	row("Writes for each new Gateway", "%.2f", func(c cost) float64 { return c.each(float64(c.writes)) })
 	row("Reads for each", "%.2f", func(c cost) float64 { return c.each(float64(c.reads)) })
 	row("Writes to add one more", "%.0f", func(c cost) float64 { return float64(c.oneMore) })
 	row("Writes after a restart", "%.0f", func(c cost) float64 { return float64(c.restart) })
-	row("Time to provision them all, s", "%.2f", func(c cost) float64 { return c.ours.clock.median() })
-	row("The plain client's time, s", "%.2f", func(c cost) float64 { return c.plain.clock.median() })
+	textRow("Time to provision them all, s", func(c cost) string { return c.ours.clock.format(2) })
+	textRow("The plain client's time, s", func(c cost) string { return c.plain.clock.format(2) })
 	row("The controller's CPU for each, ms", "%.1f", func(c cost) float64 { return c.eachMs(c.cpu) })
 	row("The API server's and etcd's CPU for each, ms", "%.1f", func(c cost) float64 { return c.eachMs(c.ours.server) })
 	row("The same under the plain client, ms", "%.1f", func(c cost) float64 { return c.eachMs(c.plain.server) })

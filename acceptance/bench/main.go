@@ -41,7 +41,7 @@ func main() {
 	o := options{gateways: []int{50, peerSize, 5000}}
 	flag.StringVar((*string)(&o.Folder), "folder", "", "where configuration and logs go")
 	flag.Func("gateways", "the numbers of Gateways (default 50,500,5000)", o.setGateways)
-	flag.IntVar(&o.fleets, "fleets", 3, "times to provision each number of Gateways up to 500")
+	flag.IntVar(&o.fleets, "fleets", 3, "times to provision 500 Gateways; fewer get three times as many, and more get one")
 	flag.BoolVar(&o.bitmap, "bitmap-allocator", false, "give the controller's API servers the older allocator of cluster IPs, whose cost does not grow")
 	flag.StringVar(&o.crds, "crds", "", "the folder of the Gateway API CRDs")
 	flag.StringVar(&o.only, "only", "", "run just this part: controller, proxy, or the proxy's changes or throughput")

@@ -32,6 +32,9 @@ func (s series) p99() float64 { return slices.Sorted(slices.Values(s))[(len(s)*9
 
 // format gives the median and the range.
 func (s series) format(decimals int) string {
+	if len(s) == 1 {
+		return fmt.Sprintf("%.*f", decimals, s[0])
+	}
 	return fmt.Sprintf("%.[1]*[2]f (%.[1]*[3]f to %.[1]*[4]f)", decimals, s.median(), slices.Min(s), slices.Max(s))
 }
 

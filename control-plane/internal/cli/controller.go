@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	stdlog "log"
-	"os"
-	"runtime/debug"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
@@ -53,10 +51,7 @@ func (f controllerFlags) run(ctx context.Context, logger hclog.Logger, version s
 	stdlog.SetFlags(0)
 	stdlog.SetOutput(logger.StandardWriter(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}))
 
-	// The heap is mostly cached objects, which do not churn, so this trades little CPU for much memory.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
-	}
+	tuneGC()
 	logger.Info("starting", "version", version, "controllerName", controller.DefaultName, "scope", f.scope())
 
 	loader := (&kubeFlags{kubeconfig: f.kubeconfig}).loader()
