@@ -11,7 +11,7 @@ const (
 	// leanPercent suits a heap of cached objects, which do not churn: it trades little CPU for much memory.
 	leanPercent = 40
 	// leastHeadroom keeps a small heap from being collected all the time, to save next to nothing.
-	leastHeadroom = 10 << 20
+	leastHeadroom = 7 << 20
 	// mostPercent bounds the heap before it is first measured.
 	mostPercent = 200
 )

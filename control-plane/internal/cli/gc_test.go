@@ -10,7 +10,7 @@ import (
 )
 
 func TestASmallHeapGetsAFixedHeadroomAndALargeOneAShare(t *testing.T) {
-	for mib, want := range map[uint64]int{0: 200, 4: 200, 10: 100, 20: 50, 25: 40, 2000: 40} {
+	for mib, want := range map[uint64]int{0: 200, 3: 200, 7: 100, 14: 50, 18: 40, 2000: 40} {
 		if got := gcPercent(mib << 20); got != want {
 			t.Errorf("%d MiB: got %d%%, want %d%%", mib, got, want)
 		}
