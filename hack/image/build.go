@@ -24,9 +24,10 @@ const nonRoot = "65532:65532"
 type program struct{ target, source string }
 
 func build(args []string) error {
-	config := v1.Config{User: nonRoot, WorkingDir: "/", Labels: map[string]string{}}
+	config := v1.Config{WorkingDir: "/", Labels: map[string]string{}}
 	flags := flag.NewFlagSet("image build", flag.ContinueOnError)
 	arch := flags.String("arch", runtime.GOARCH, "the architecture of the programs")
+	flags.StringVar(&config.User, "user", nonRoot, "the user that runs the entrypoint, as UID:GID")
 	flags.Func("env", "an environment variable, as K=V", func(pair string) error {
 		config.Env = append(config.Env, pair)
 		return nil

@@ -26,12 +26,12 @@ func must(t *testing.T, err error) {
 }
 
 // buildArchive packs two programs from a new folder, with the given modification time.
-func buildArchive(t *testing.T, modified time.Time) string {
+func buildArchive(t *testing.T, modified time.Time, flags ...string) string {
 	t.Helper()
 	source, output := filepath.Join(t.TempDir(), "program"), filepath.Join(t.TempDir(), "image.tar")
 	must(t, os.WriteFile(source, []byte("content"), 0o600))
 	must(t, os.Chtimes(source, modified, modified))
-	must(t, run([]string{"build", "-o", output, "-tag", "team/app:1", "/first=" + source, "/second=" + source}))
+	must(t, run(slices.Concat([]string{"build", "-o", output, "-tag", "team/app:1"}, flags, []string{"/first=" + source, "/second=" + source})))
 	return output
 }
 
@@ -46,12 +46,14 @@ func TestEqualProgramsGiveAnEqualArchive(t *testing.T) {
 }
 
 func TestTheImageRunsItsFirstProgramAsANumericUser(t *testing.T) {
-	image, err := tarball.ImageFromPath(buildArchive(t, time.Now()), nil)
-	must(t, err)
-	file, err := image.ConfigFile()
-	must(t, err)
-	if got := file.Config; got.User != "65532:65532" || !slices.Equal(got.Entrypoint, []string{"/first"}) {
-		t.Errorf("user %q, entrypoint %q", got.User, got.Entrypoint)
+	for user, flags := range map[string][]string{"65532:65532": nil, "0:0": {"-user", "0:0"}} {
+		image, err := tarball.ImageFromPath(buildArchive(t, time.Now(), flags...), nil)
+		must(t, err)
+		file, err := image.ConfigFile()
+		must(t, err)
+		if got := file.Config; got.User != user || !slices.Equal(got.Entrypoint, []string{"/first"}) {
+			t.Errorf("with %v: user %q, entrypoint %q", flags, got.User, got.Entrypoint)
+		}
 	}
 }
 
