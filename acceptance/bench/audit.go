@@ -71,6 +71,31 @@ func (a *audit) next() (requests []request, err error) {
 	}
 }
 
+// tally holds the requests from some point of the log on.
+type tally struct {
+	audit    *audit
+	resource string
+	requests []request
+	// written are the objects of the resource, by namespace and name. last is the time of the last write of any.
+	written map[[2]string]bool
+	last    time.Time
+}
+
+func (a *audit) tally(resource string) *tally {
+	return &tally{audit: a, resource: resource, written: map[[2]string]bool{}}
+}
+
+func (t *tally) gather() error {
+	requests, err := t.audit.next()
+	t.requests = append(t.requests, requests...)
+	for _, write := range writes(requests) {
+		if t.last = write.StageTimestamp; write.ObjectRef.Resource == t.resource {
+			t.written[[2]string{write.ObjectRef.Namespace, write.ObjectRef.Name}] = true
+		}
+	}
+	return err
+}
+
 func writes(requests []request) []request {
 	return slices.DeleteFunc(slices.Clone(requests), func(r request) bool { return !r.isWrite() })
 }

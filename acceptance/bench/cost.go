@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
 const (
@@ -37,24 +36,17 @@ type cost struct {
 	noisyPeakMiB, noisyRestartMiB float64
 }
 
-// provisions are times in seconds, one for each round.
-type provisions struct{ clock, server series }
-
-func (t *provisions) add(clock time.Duration, server float64) {
-	t.clock, t.server = append(t.clock, clock.Seconds()), append(t.server, server)
-}
-
 func measureController(ctx context.Context, o options) ([]table, error) {
+	like, err := takeSample(ctx, o)
+	if err != nil {
+		return nil, err
+	}
 	var costs []cost
 	for _, size := range o.gateways {
 		log.Printf("measuring the controller with %d Gateways", size)
 		c := cost{size: size}
 		for round := range o.fleetsOf(size) {
-			like, err := c.measure(ctx, o, round)
-			if err == nil {
-				err = c.timePlainClient(ctx, o, round, like)
-			}
-			if err != nil {
+			if err := c.measure(ctx, o, round, like); err != nil {
 				return nil, err
 			}
 		}
@@ -75,61 +67,27 @@ func (o options) fleetsOf(size int) int {
 }
 
 // measure only provisions in the rounds after the first.
-func (c *cost) measure(ctx context.Context, o options, round int) (like sample, err error) {
+func (c *cost) measure(ctx context.Context, o options, round int, like sample) (err error) {
 	f, err := newFleet(ctx, o, fmt.Sprintf("controller%d", round), c.size)
 	if err != nil {
-		return like, err
+		return err
 	}
 	defer func() { err = errors.Join(err, f.stop()) }()
-	if err := c.provision(ctx, f); err != nil {
-		return like, err
-	}
-	if like, err = c.addOne(ctx, f); err != nil || round > 0 {
-		return like, err
+	if err := c.provision(ctx, o, f, round, like); err != nil || round > 0 {
+		return err
 	}
 	for _, step := range []func() error{
+		func() error { one, err := f.addOne(ctx); c.oneMore = len(one.writes); return err },
 		func() (err error) { c.repairs, err = f.timeRepairs(ctx); return err },
 		func() (err error) { c.spread, err = f.timeSpread(ctx); return err },
 		func() error { return c.restartAndIdle(ctx, f) },
 		func() error { return c.addUnrelated(ctx, f) },
 	} {
 		if err := step(); err != nil {
-			return like, err
+			return err
 		}
 	}
-	return like, nil
-}
-
-// provision starts the clock by creating the class of the waiting Gateways.
-func (c *cost) provision(ctx context.Context, f *fleet) error {
-	if err := f.restart(ctx, "first"); err != nil {
-		return err
-	}
-	if _, err := f.audit.next(); err != nil {
-		return err
-	}
-	started, own, server := time.Now(), cpuSeconds(f.controller), serverSeconds()
-	if err := f.Create(ctx, &gatewayv1.GatewayClass{
-		ObjectMeta: metav1.ObjectMeta{Name: gatewrightClass}, Spec: gatewayv1.GatewayClassSpec{ControllerName: "gatewright.io/gateway-controller"},
-	}); err != nil {
-		return err
-	}
-	requests, last, err := f.until(ctx, c.size, "gateways")
-	c.ours.add(last.Sub(started), serverSeconds()-server)
-	c.cpu = append(c.cpu, cpuSeconds(f.controller)-own)
-	sent := len(writes(requests))
-	c.writes, c.reads = max(c.writes, sent), max(c.reads, len(requests)-sent)
-	return err
-}
-
-func (c *cost) addOne(ctx context.Context, f *fleet) (sample, error) {
-	gateway, err := f.createGateway(ctx, sampleNamespace, "onemore")
-	if err != nil {
-		return sample{}, err
-	}
-	requests, _, err := f.until(ctx, 1, "gateways")
-	c.oneMore = max(c.oneMore, len(writes(requests)))
-	return sample{gateway, writes(requests)}, err
+	return nil
 }
 
 func (c *cost) restartAndIdle(ctx context.Context, f *fleet) error {

@@ -15,7 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/acceptance/internal/rig"
@@ -150,17 +149,11 @@ func (f *fleet) stop() error { return errors.Join(f.stopController(), f.Stop()) 
 // until gathers the controller's requests until it has written that many objects
 // of the resource and gone idle. It also returns the time of the last write.
 func (f *fleet) until(ctx context.Context, count int, resource string) (all []request, last time.Time, err error) {
-	written := map[client.ObjectKey]bool{}
+	tally := f.audit.tally(resource)
 	gather := func() error {
-		requests, err := f.audit.next()
-		all = append(all, requests...)
-		for _, write := range writes(requests) {
-			if last = write.StageTimestamp; write.ObjectRef.Resource == resource {
-				written[client.ObjectKey{Namespace: write.ObjectRef.Namespace, Name: write.ObjectRef.Name}] = true
-			}
-		}
-		if err == nil && len(written) < count {
-			err = fmt.Errorf("%d of %d are written", len(written), count)
+		err := tally.gather()
+		if err == nil && len(tally.written) < count {
+			err = fmt.Errorf("%d of %d are written", len(tally.written), count)
 		}
 		return err
 	}
@@ -168,7 +161,7 @@ func (f *fleet) until(ctx context.Context, count int, resource string) (all []re
 		return nil, last, err
 	}
 	err = gather()
-	return all, last, err
+	return tally.requests, tally.last, err
 }
 
 // each calls do for 0 to n-1, on workers goroutines.

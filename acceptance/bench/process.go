@@ -27,14 +27,14 @@ func cpuSeconds(p rig.Process) float64 {
 	return stat.CPUTime()
 }
 
-// serverSeconds is the time that the API server and etcd have run for.
-func serverSeconds() float64 {
-	return totalSeconds(func(name string) bool { return name == "kube-apiserver" || name == "etcd" })
+// serverSeconds is the time that the folder's API server and etcd have run for.
+func serverSeconds(folder rig.Folder) float64 {
+	procs, _ := processesOf(folder)
+	return totalSeconds(procs, func(name string) bool { return name == "kube-apiserver" || name == "etcd" })
 }
 
-// totalSeconds adds up the running processes of this PID namespace that have such a name.
-func totalSeconds(counts func(name string) bool) (total float64) {
-	procs, _ := procfs.AllProcs()
+// totalSeconds adds up the processes that still run and have such a name.
+func totalSeconds(procs []procfs.Proc, counts func(name string) bool) (total float64) {
 	for _, proc := range procs {
 		if stat, err := proc.Stat(); err == nil && counts(stat.Comm) {
 			total += stat.CPUTime()
@@ -57,7 +57,8 @@ func settle(ctx context.Context) error {
 	const window, idleShare = 300 * time.Millisecond, 0.15
 	var last float64
 	return rig.Await(ctx, "the processes to go idle", window, func() error {
-		total := totalSeconds(func(string) bool { return true })
+		procs, _ := procfs.AllProcs()
+		total := totalSeconds(procs, func(string) bool { return true })
 		share := (total - last) / window.Seconds()
 		if last = total; share > idleShare {
 			return fmt.Errorf("they use %.1f cores", share)
