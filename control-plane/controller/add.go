@@ -15,6 +15,7 @@ import (
 	"github.com/gatewright/gatewright/control-plane/drift"
 	"github.com/gatewright/gatewright/control-plane/internal/authority"
 	"github.com/gatewright/gatewright/control-plane/internal/diagnose"
+	"github.com/gatewright/gatewright/control-plane/internal/eventlog"
 	"github.com/gatewright/gatewright/control-plane/internal/feed"
 	"github.com/gatewright/gatewright/control-plane/internal/requirements"
 	"github.com/gatewright/gatewright/control-plane/internal/wakeup"
@@ -61,7 +62,7 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 	shared.classBell.synced, shared.gatewayBell.synced = health.synced, health.synced
 	classes := &classReconciler{resolver: shared, client: direct, health: health}
 	gateways := &gatewayReconciler{
-		resolver: shared, client: direct, doctor: diagnose.New(direct), events: view.GetEventRecorder(options.Manager),
+		resolver: shared, client: direct, doctor: diagnose.New(direct), events: eventlog.New(direct, options.Manager),
 	}
 	if options.Stream.on() {
 		if err := gateways.addRouter(mgr, view); err != nil {

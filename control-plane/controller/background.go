@@ -25,6 +25,7 @@ func (b background) Start(parent context.Context) error {
 	group, ctx := errgroup.WithContext(log.IntoContext(parent, b.health.log))
 	group.Go(func() error { return b.view.Start(ctx) })
 	group.Go(func() error { b.health.monitor.Run(ctx); return nil })
+	group.Go(func() error { b.gateways.events.Run(ctx, b.gateways.options.Workers); return nil })
 	group.Go(func() error {
 		if err := b.sync(ctx, group); err != nil {
 			return errors.Join(fmt.Errorf("the caches did not sync in %s; the log above names the watch that fails", syncTimeout), b.health.monitor.Err())

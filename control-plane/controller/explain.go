@@ -8,11 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/control-plane/drift"
-	"github.com/gatewright/gatewright/control-plane/internal/conditions"
 )
 
 // Reasons of the Events on a Gateway, besides those of its conditions.
@@ -24,9 +24,6 @@ const (
 	EventPodReplaced    = "PodReplaced"
 	EventConfigRefused  = "ConfigRefused"
 )
-
-// maxNote is the API server's limit for an Event's text.
-const maxNote = 1024
 
 // explain tells of one write: in the log, in metrics and, unless it is a first creation, in an Event.
 func (r *gatewayReconciler) explain(ctx context.Context, gateway *gatewayv1.Gateway, result drift.Result) {
@@ -71,9 +68,10 @@ func (r *gatewayReconciler) announce(ctx context.Context, gateway *gatewayv1.Gat
 	}
 }
 
-// event passes the written object as "related". Its version keeps the recorder
-// from folding two corrections into one series under the first one's text.
-func (r *gatewayReconciler) event(ctx context.Context, gateway, related runtime.Object, kind, reason, note string) {
+// event takes the written object, if there is one, as related.
+func (r *gatewayReconciler) event(ctx context.Context, gateway client.Object, related runtime.Object, kind, reason, note string) {
 	log.FromContext(ctx).Info(note, "reason", reason)
-	r.events.Eventf(gateway, related, kind, reason, "Reconcile", "%s", conditions.Clip(note, maxNote))
+	if err := r.events.Record(gateway, related, kind, reason, note); err != nil {
+		log.FromContext(ctx).Error(err, "dropped an Event", "reason", reason)
+	}
 }

@@ -9,7 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -18,6 +17,7 @@ import (
 	"github.com/gatewright/gatewright/control-plane/drift"
 	"github.com/gatewright/gatewright/control-plane/internal/conditions"
 	"github.com/gatewright/gatewright/control-plane/internal/diagnose"
+	"github.com/gatewright/gatewright/control-plane/internal/eventlog"
 	"github.com/gatewright/gatewright/control-plane/internal/layers"
 	"github.com/gatewright/gatewright/control-plane/internal/oneline"
 	"github.com/gatewright/gatewright/control-plane/internal/owned"
@@ -46,7 +46,7 @@ type gatewayReconciler struct {
 	// copier is nil without Options.Values.
 	copier *copier
 	doctor *diagnose.Doctor
-	events events.EventRecorder
+	events *eventlog.Recorder
 	notes  notebook
 }
 

@@ -163,8 +163,6 @@ func TestEveryPermissionIsUsed(t *testing.T) {
 
 func (f *fixture) usedEveryPermission() error {
 	used := sets.New(
-		// client-go patches an Event only when it repeats.
-		"patch events",
 		// Checked in admission, not sent; see the test below.
 		"update gateways/finalizers",
 	)

@@ -35,7 +35,7 @@ func Permissions(o Options) []authorizationv1.ResourceAttributes {
 		r.add(in, "", "pods", "list", "watch", "delete")
 		r.add(in, "apps", "replicasets", "get")
 		r.add(in, "", "secrets", "get")
-		r.add(in, "events.k8s.io", "events", "create", "patch")
+		r.add(in, "events.k8s.io", "events", "create")
 	}
 	for _, in := range scopes(o.configNamespaces()) {
 		r.add(in, v1alpha1.GroupVersion.Group, "gatewayconfigs", "list", "watch")

@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -22,6 +24,29 @@ import (
 	"github.com/gatewright/gatewright/gateways/builtin"
 )
 
+const (
+	refusalsTold = 256
+	// retellAfter is within the hour for which the API server keeps an Event.
+	retellAfter = 30 * time.Minute
+)
+
+// toldRefusals keeps one to an Event, though each pod of a Gateway has it, and repeats it on each new stream.
+type toldRefusals struct {
+	mu   sync.Mutex
+	told *utilcache.LRUExpireCache
+}
+
+func (r *toldRefusals) isNew(gateway types.UID, refusal string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	key := sha256.Sum256([]byte(string(gateway) + refusal))
+	_, known := r.told.Get(key)
+	if !known {
+		r.told.Add(key, nil, retellAfter)
+	}
+	return !known
+}
+
 // serveStream needs a router that has synced: until then, a refused connection
 // sends a proxy to another replica.
 func (r *gatewayReconciler) serveStream(ctx context.Context) error {
@@ -30,11 +55,14 @@ func (r *gatewayReconciler) serveStream(ctx context.Context) error {
 		return fmt.Errorf("opening the config stream: %w", err)
 	}
 	log.FromContext(ctx).Info("serving the config stream", "address", listener.Addr().String())
-	name := string(r.options.Name)
+	name, told := string(r.options.Name), &toldRefusals{told: utilcache.NewLRUExpireCache(refusalsTold)}
 	return publish.Server{
 		Hub: &r.router.hub, Certificate: r.authority.Certificate, Client: r.client, Owner: r.ownerOfAccount,
 		Refused: func(ctx context.Context, gateway client.Object, refusal string) {
 			configRefusals.WithLabelValues(name).Inc()
+			if !told.isNew(gateway.GetUID(), refusal) {
+				return
+			}
 			ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("gateway", client.ObjectKeyFromObject(gateway)))
 			r.event(ctx, gateway, nil, corev1.EventTypeWarning, EventConfigRefused, "A proxy serves all its configuration but this: "+refusal)
 		},

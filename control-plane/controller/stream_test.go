@@ -2,6 +2,7 @@ package controller_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -109,13 +110,23 @@ func TestSomeoneElsesSecretUnderTheCAsNameIsNamedAndLeftAlone(t *testing.T) {
 	await(f, e.deployment, func(*appsv1.Deployment) error { return nil })
 }
 
-func TestWhatAProxyRefusesIsAnEvent(t *testing.T) {
+func TestWhatTheProxiesRefuseIsOneEvent(t *testing.T) {
 	f := newRoutingFixture(t)
 	e := f.running("edge")
-	p := e.proxy()
-	p.serves(func(routing.Config) error { p.refusal = errors.New("port 81 is in use"); return nil })
-	e.change(listen("more", gatewayv1.HTTPProtocolType, 81))
-	tc.Eventually(t, func() error {
-		return same(e.events(controller.EventConfigRefused), []string{"A proxy serves all its configuration but this: port 81 is in use"})
-	})
+	pods := []*follower{e.proxy(), e.proxy()}
+	var notes []string
+	for _, port := range []gatewayv1.PortNumber{81, 82} {
+		refusal := fmt.Errorf("port %d is in use", port)
+		for _, p := range pods {
+			p.serves(func(routing.Config) error { p.refusal = refusal; return nil })
+		}
+		e.change(listen(fmt.Sprint("port", port), gatewayv1.HTTPProtocolType, port))
+		notes = append(notes, "A proxy serves all its configuration but this: "+refusal.Error())
+		tc.Eventually(t, func() error {
+			return errors.Join(
+				same(metric(f, "gatewright_stream_refusals_total", string(f.options.Name)), float64(len(pods)*len(notes))),
+				same(e.events(controller.EventConfigRefused), notes),
+			)
+		})
+	}
 }

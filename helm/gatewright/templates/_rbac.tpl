@@ -112,7 +112,7 @@ metadata:
 {{- end }}
 - apiGroups: [events.k8s.io]
   resources: [events]
-  verbs: [create, patch]
+  verbs: [create]
 {{- end }}
 
 {{/* For the release's namespace. */}}

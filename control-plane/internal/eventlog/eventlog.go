@@ -1,0 +1,123 @@
+// Package eventlog writes Events in the background, and keeps none that it has written.
+//
+// client-go's recorder holds each for up to 12 minutes, to fold repeats that ours never have. It also
+// starts a goroutine for each, and drops one that the API server answers with 429 or 500.
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/record/util"
+	"k8s.io/client-go/tools/reference"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/gatewright/gatewright/control-plane/internal/conditions"
+)
+
+const (
+	// backlog bounds the memory that an outage of the API server can take, to about 3 MiB.
+	backlog = 4096
+	// The API server's limits for an Event's text, and for the name of its writer.
+	maxNote, maxInstance = 1024, 128
+	requestTimeout       = 10 * time.Second
+)
+
+// retries last about two minutes.
+var retries = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.25, Steps: 10}
+
+// ErrBacklog means that an Event was dropped.
+var ErrBacklog = errors.New("too many Events are waiting for the API server")
+
+// Recorder is safe for concurrent use.
+type Recorder struct {
+	client               client.Client
+	controller, instance string
+	waiting              chan *eventsv1.Event
+}
+
+// New returns a Recorder that signs with the controller's name and the host's.
+func New(c client.Client, controller string) *Recorder {
+	host, _ := os.Hostname() // The controller's name will do alone.
+	instance := controller + "-" + host
+	return &Recorder{client: c, controller: controller, instance: instance[:min(len(instance), maxInstance)], waiting: make(chan *eventsv1.Event, backlog)}
+}
+
+// Record never blocks. related may be nil.
+func (r *Recorder) Record(regarding client.Object, related runtime.Object, kind, reason, note string) error {
+	now := time.Now()
+	about, err := reference.GetReference(r.client.Scheme(), regarding)
+	var other *corev1.ObjectReference
+	if err == nil && related != nil {
+		other, err = reference.GetReference(r.client.Scheme(), related)
+	}
+	if err != nil {
+		return err
+	}
+	select {
+	case r.waiting <- &eventsv1.Event{
+		ObjectMeta: metav1.ObjectMeta{Namespace: about.Namespace, Name: util.GenerateEventName(about.Name, now.UnixNano())},
+		EventTime:  metav1.NewMicroTime(now), ReportingController: r.controller, ReportingInstance: r.instance,
+		Regarding: *about, Related: other, Type: kind, Reason: reason, Action: "Reconcile", Note: conditions.Clip(note, maxNote),
+	}:
+		return nil
+	default:
+		return ErrBacklog
+	}
+}
+
+// Run sends that many Events at a time, until ctx ends.
+func (r *Recorder) Run(ctx context.Context, senders int) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	for range senders {
+		running.Go(func() {
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case event := <-r.waiting:
+					if err := r.send(ctx, event); err != nil && ctx.Err() == nil {
+						log.FromContext(ctx).Error(err, "could not write an Event", "event", client.ObjectKeyFromObject(event), "reason", event.Reason)
+					}
+				}
+			}
+		})
+	}
+}
+
+// send may repeat a request that got through, since the Event's name stays the same.
+func (r *Recorder) send(ctx context.Context, event *eventsv1.Event) (err error) {
+	// The last request's error says more than the wait's.
+	_ = wait.ExponentialBackoffWithContext(ctx, retries, func(ctx context.Context) (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		err = client.IgnoreAlreadyExists(r.client.Create(ctx, event))
+		return err == nil || final(err), nil
+	})
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return nil
+	}
+	return err
+}
+
+// final tells a refusal of the Event itself from a passing fault.
+func final(err error) bool {
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) {
+		return false
+	}
+	code := status.Status().Code
+	return code < http.StatusInternalServerError && code != http.StatusTooManyRequests && code != http.StatusConflict
+}
