@@ -35,16 +35,14 @@ const (
 	byStuckSecret = "stuckSecret"
 )
 
-// childKinds has an empty object and list for each kind that a Gateway owns.
-func childKinds() map[client.Object]client.ObjectList {
-	return map[client.Object]client.ObjectList{
-		&corev1.ServiceAccount{}: &corev1.ServiceAccountList{},
-		&appsv1.Deployment{}:     &appsv1.DeploymentList{},
-		&corev1.Service{}:        &corev1.ServiceList{},
+// childKinds has an empty object and list for each kind that a Gateway owns. Both are read-only.
+var childKinds = map[client.Object]client.ObjectList{
+	&corev1.ServiceAccount{}: &corev1.ServiceAccountList{},
+	&appsv1.Deployment{}:     &appsv1.DeploymentList{},
+	&corev1.Service{}:        &corev1.ServiceList{},
 
-		&autoscalingv2.HorizontalPodAutoscaler{}: &autoscalingv2.HorizontalPodAutoscalerList{},
-		&policyv1.PodDisruptionBudget{}:          &policyv1.PodDisruptionBudgetList{},
-	}
+	&autoscalingv2.HorizontalPodAutoscaler{}: &autoscalingv2.HorizontalPodAutoscalerList{},
+	&policyv1.PodDisruptionBudget{}:          &policyv1.PodDisruptionBudgetList{},
 }
 
 // newConfig is unstructured so that each GatewayConfig is decoded alone: in a
@@ -86,7 +84,7 @@ func cachedKinds(options Options) map[client.Object]cache.ByObject {
 		newConfig():               {Transform: strip, Namespaces: namespaces(options.configNamespaces())},
 		&corev1.Pod{}:             {Transform: trim, Label: ours},
 	}
-	for kind := range childKinds() {
+	for kind := range childKinds {
 		kinds[kind] = cache.ByObject{Label: ours}
 		// Anyone's autoscaler can take the replica count from us.
 		if _, all := kind.(*autoscalingv2.HorizontalPodAutoscaler); all {
@@ -164,7 +162,7 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 		index(ctx, indexer, &corev1.Pod{}, byLabel, func(pod *corev1.Pod) string { return pod.Labels[gateways.GatewayLabel] }),
 		indexer.IndexField(ctx, &corev1.Pod{}, byStuckSecret, stuckSecrets),
 	}
-	for kind := range childKinds() {
+	for kind := range childKinds {
 		errs = append(errs, index(ctx, indexer, kind, byOwner, func(child client.Object) string {
 			if owner := metav1.GetControllerOfNoCopy(child); owner != nil {
 				return string(owner.UID)

@@ -18,7 +18,8 @@ import (
 // children come from the cache, and are read-only.
 func (r *resolver) children(ctx context.Context, gateway *gatewayv1.Gateway) (owned.Children, error) {
 	var found owned.Children
-	for _, list := range childKinds() {
+	for _, empty := range childKinds {
+		list, _ := empty.DeepCopyObject().(client.ObjectList)
 		err := r.cache.List(ctx, list, client.InNamespace(gateway.Namespace),
 			client.MatchingFields{byOwner: string(gateway.UID)}, client.UnsafeDisableDeepCopy)
 		if err == nil {

@@ -83,7 +83,7 @@ func (r *gatewayReconciler) watch(mgr manager.Manager, health *health) error {
 	if r.registrar != nil {
 		b.WatchesRawSource(r.registrar)
 	}
-	for kind := range childKinds() {
+	for kind := range childKinds {
 		// No predicate: Services and ServiceAccounts have no generation, and labels drift too.
 		b.WatchesRawSource(r.on(kind, ownerOf))
 	}
@@ -147,7 +147,7 @@ func (r *resolver) gatewaysIn(ctx context.Context, classes requests) (affected r
 }
 
 func (r *resolver) gatewaysOfClass(ctx context.Context, class client.Object) requests {
-	return r.gateways(ctx, metav1.NamespaceAll, client.MatchingFields{byClass: class.GetName()})
+	return r.gatewaysIn(ctx, itself(ctx, class))
 }
 
 func (r *resolver) gatewayOfPod(ctx context.Context, pod client.Object) requests {

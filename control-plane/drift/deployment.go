@@ -3,7 +3,6 @@ package drift
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -29,10 +29,8 @@ func podPath(parts ...any) fieldpath.Path {
 func (t *task) shareDeployment(ctx context.Context, reader client.Reader, p *plan, want, live *appsv1.Deployment) error {
 	if !equality.Semantic.DeepEqual(want.Spec.Selector, live.Spec.Selector) {
 		p.keepImmutable(selectorPath, metav1.FormatLabelSelector(want.Spec.Selector), metav1.FormatLabelSelector(live.Spec.Selector))
-		if want.Spec.Template.Labels == nil {
-			want.Spec.Template.Labels = map[string]string{}
-		}
-		maps.Copy(want.Spec.Template.Labels, live.Spec.Selector.MatchLabels)
+		template := &edit[*appsv1.Deployment](p).Spec.Template
+		template.Labels = labels.Merge(template.Labels, live.Spec.Selector.MatchLabels)
 	}
 	p.compareOrder(&want.Spec.Template.Spec, &live.Spec.Template.Spec)
 	return t.shareReplicas(ctx, reader, p, want, live)
@@ -51,7 +49,7 @@ func (t *task) shareReplicas(ctx context.Context, reader client.Reader, p *plan,
 	scaled, err := t.autoscaled(ctx, reader, live)
 	if scaled || err != nil {
 		p.kept.add(exactly(replicasPath))
-		annotate(want, mark, "true")
+		annotate(edit[*appsv1.Deployment](p), mark, "true")
 		return err
 	}
 	p.shared.add(exactly(replicasPath))

@@ -18,6 +18,8 @@ import (
 // plan is the verdict on one live object, and what to send if it differs.
 type plan struct {
 	ownership
+	// want is the task's own, and read-only, until edit replaces it.
+	want client.Object
 	// kept fields stay as they are: sent with their live value if ours, else not at all.
 	kept region
 	// shared fields are judged by value, because their owner changes in normal use.
@@ -50,11 +52,10 @@ func (t *task) plan(ctx context.Context, reader client.Reader, live client.Objec
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{ownership: owners, kept: t.ignored()}
-	want := clone(t.want)
-	switch want := want.(type) {
+	p := &plan{ownership: owners, want: t.want, kept: t.ignored()}
+	switch want := t.want.(type) {
 	case *corev1.ServiceAccount:
-		t.shareServiceAccount(p, want, as[*corev1.ServiceAccount](live))
+		t.shareServiceAccount(p, edit[*corev1.ServiceAccount](p), as[*corev1.ServiceAccount](live))
 	case *corev1.Service:
 		p.shareService(want, as[*corev1.Service](live))
 	case *appsv1.Deployment:
@@ -64,7 +65,7 @@ func (t *task) plan(ctx context.Context, reader client.Reader, live client.Objec
 	}
 	p.recreate = len(p.unmet) > 0 && t.Recreate == live.GetUID()
 
-	if p.body, err = t.bodyOf(want); err != nil {
+	if p.body, err = t.bodyOf(p.want); err != nil {
 		return nil, err
 	}
 	if p.wanted, err = t.fieldSet(p.body); err != nil {
@@ -74,20 +75,29 @@ func (t *task) plan(ctx context.Context, reader client.Reader, live client.Objec
 	if deployment, ok := live.(*appsv1.Deployment); ok && p.keepMountedVolumes(&deployment.Spec.Template.Spec) {
 		p.claims = p.additions()
 	}
-	lost := filter(p.wanted.Difference(p.ours), p.judged)
-	stale := filter(p.ours.Difference(p.wanted), p.judged)
+	ownedWrongly := fieldpath.NewSet()
+	if !p.wanted.Equals(p.ours) {
+		lost, stale := p.wanted.Difference(p.ours), p.ours.Difference(p.wanted)
+		ownedWrongly = filter(lost.Union(stale), p.judged)
+	}
 	p.unequal = slices.DeleteFunc(p.unequal, func(i inequality) bool { return p.kept.covers(i.path) })
 	sameHash := live.GetAnnotations()[t.hashKey()] == t.record.hash
-	if sameHash && lost.Empty() && stale.Empty() && p.claims.Empty() && len(p.unequal) == 0 {
+	if sameHash && ownedWrongly.Empty() && p.claims.Empty() && len(p.unequal) == 0 {
 		return p, nil
 	}
 	if err := t.planWrite(p, live); err != nil {
 		return nil, err
 	}
 
-	drifted, unnamed := t.attribute(p, lost.Union(stale), sameHash)
+	drifted, unnamed := t.attribute(p, ownedWrongly, sameHash)
 	p.describe(drifted, unnamed, sameHash)
 	return p, nil
+}
+
+// edit returns a copy of what the plan wants, to be changed.
+func edit[T client.Object](p *plan) T {
+	p.want = clone(p.want)
+	return as[T](p.want)
 }
 
 // attribute returns the fields that others changed, and those writers that the object no longer names.

@@ -53,6 +53,6 @@ func (p *plan) shareFamilies(want, live *corev1.ServiceSpec) {
 		p.kept.add(exactly(ipFamilyPolicyPath))
 	case len(want.IPFamilies) < len(live.IPFamilies) && ptr.Deref(want.IPFamilyPolicy, "") != corev1.IPFamilyPolicySingleStack:
 		// The API server added the second family, and refuses a list without it.
-		want.IPFamilies = live.IPFamilies
+		edit[*corev1.Service](p).Spec.IPFamilies = live.IPFamilies
 	}
 }

@@ -52,10 +52,10 @@ func (t *task) prepare(object client.Object, kind schema.GroupVersionKind) error
 	return unstructured.SetNestedField(t.encoded, t.record.hash, "metadata", "annotations", t.hashKey())
 }
 
-// bodyOf encodes a version of the wanted object. Encoding is the dearest step of
-// a pass, and most versions are the wanted object itself, so the result is read-only.
+// bodyOf encodes the wanted object, or an edited copy. Encoding is the dearest step
+// of a pass, and most passes edit nothing, so the result is read-only.
 func (t *task) bodyOf(want client.Object) (document, error) {
-	if t.encoded != nil && reflect.DeepEqual(want, t.want) {
+	if t.encoded != nil && want == t.want {
 		return t.encoded, nil
 	}
 	return encode(want)
@@ -64,8 +64,19 @@ func (t *task) bodyOf(want client.Object) (document, error) {
 // fingerprint tells wanted objects apart at a fraction of the hash's cost. It is never stored.
 type fingerprint [sha256.Size]byte
 
-func fingerprintOf(object client.Object) (fingerprint, error) {
-	data, err := json.Marshal(object)
+func fingerprintOf(object client.Object) (_ fingerprint, err error) {
+	var data []byte
+	// Protobuf is quicker. It goes by type, since any kind inherits a Marshal that covers only its metadata.
+	switch object := object.(type) {
+	case *appsv1.Deployment:
+		data, err = object.Marshal()
+	case *corev1.Service:
+		data, err = object.Marshal()
+	case *corev1.ServiceAccount:
+		data, err = object.Marshal()
+	default:
+		data, err = json.Marshal(object)
+	}
 	return sha256.Sum256(data), err
 }
 
@@ -95,11 +106,13 @@ func (t *task) hash() (string, error) {
 
 // firstBody is what creates the object.
 func (t *task) firstBody() (document, error) {
-	want := clone(t.want)
-	if account, ok := want.(*corev1.ServiceAccount); ok {
-		t.mergePullSecrets(account, &corev1.ServiceAccount{}, nil)
+	account, ok := t.want.(*corev1.ServiceAccount)
+	if !ok {
+		return t.bodyOf(t.want)
 	}
-	return t.bodyOf(want)
+	account = account.DeepCopy()
+	t.mergePullSecrets(account, &corev1.ServiceAccount{}, nil)
+	return encode(account)
 }
 
 func annotate(object client.Object, key, value string) {
