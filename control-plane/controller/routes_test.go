@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/cert"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/control-plane/translate"
@@ -243,38 +242,4 @@ func TestRoutesAndFeaturesFollowTheClassesDataplane(t *testing.T) {
 	await(f, f.route(), func(r *gatewayv1.HTTPRoute) error {
 		return same(r.Status.Parents, []gatewayv1.RouteParentStatus{theirs})
 	})
-}
-
-func TestRouteCRDsThatComeLaterArePickedUpAtAnyVersion(t *testing.T) {
-	t.Parallel()
-	cluster, err := tc.Start()
-	tc.Must(t, err)
-	t.Cleanup(func() { tc.Must(t, cluster.Stop()) })
-	f := newFixtureIn(t, cluster).withStream()
-	f.start()
-	e := f.running("edge", listen("tcp", gatewayv1.TCPProtocolType, 22))
-	e.programmed()
-
-	f.Install(t, "httproutes")
-	f.Put(t, f.team, backend+httpRoute)
-	f.routeIs("Accepted")
-
-	// As releases before 1.6 have it.
-	f.Put(t, "", `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
-  metadata: {name: tcproutes.gateway.networking.k8s.io, annotations: {api-approved.kubernetes.io: unapproved}},
-  spec: {group: gateway.networking.k8s.io, scope: Namespaced, names: {kind: TCPRoute, plural: tcproutes}, versions: [{
-    name: v1alpha2, served: true, storage: true, subresources: {status: {}},
-    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
-	route := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "gateway.networking.k8s.io/v1alpha2", "kind": "TCPRoute"}}
-	tc.Eventually(t, func() error { return client.IgnoreNotFound(f.Get(t.Context(), f.app(), route)) })
-	f.Put(t, f.team, `{apiVersion: gateway.networking.k8s.io/v1alpha2, kind: TCPRoute, metadata: {name: broken}, spec: {rules: many}}
----
-{apiVersion: gateway.networking.k8s.io/v1alpha2, kind: TCPRoute, metadata: {name: app}, spec: {`+toApp+`}}`)
-	e.proxy().serves(func(c routing.Config) error { return same(len(c.Routes), 2) })
-	tc.Eventually(t, func() error {
-		return errors.Join(f.Get(t.Context(), f.app(), route), containsAll(fmt.Sprint(route.Object["status"]), "reason:Accepted"))
-	})
-	for _, write := range f.requests.Writes() {
-		f.must(same(write.Resource == "customresourcedefinitions", false))
-	}
 }

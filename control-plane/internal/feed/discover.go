@@ -62,6 +62,10 @@ func (f *Feed) rewatch(ctx context.Context, kind Kind, w *watched, version strin
 	w.stop()
 	w.version = version
 	if version == "" {
+		// It may have gone before its first list, which translation would await for ever.
+		for _, into := range w.stores {
+			into.listed()
+		}
 		logr.FromContextOrDiscard(ctx).Info("a kind of the Gateway API is not installed; it is picked up when it is", "kind", kind.Name)
 		return
 	}
