@@ -1,6 +1,7 @@
 package copies
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,8 +19,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// firstRead is how long Get waits for a new watch that is not refused.
-const firstRead = 20 * time.Second
+const defaultFirstRead = 20 * time.Second
 
 // Source is a Secret to be copied.
 type Source struct {
@@ -43,6 +43,8 @@ type Sources struct {
 	Namespace string
 	// Changed is called after any change of a watched Secret.
 	Changed func()
+	// FirstRead is how long Get waits for a new watch that is not refused. Default: 20 seconds.
+	FirstRead time.Duration
 
 	mu      sync.Mutex
 	watches map[string]watch
@@ -86,7 +88,7 @@ func (s *Sources) Watches(name string) bool {
 
 func (s *Sources) start(ctx context.Context, name string) watch {
 	ctx, stop := context.WithCancel(ctx)
-	waiting, endWait := context.WithTimeout(ctx, firstRead)
+	waiting, endWait := context.WithTimeout(ctx, cmp.Or(s.FirstRead, defaultFirstRead))
 	source := cache.NewListWatchFromClient(s.Client, "secrets", s.Namespace, fields.OneTermEqualSelector("metadata.name", name))
 	list := source.ListWithContextFunc
 	source.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
