@@ -13,8 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
-	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,6 +20,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/control-plane/api/v1alpha1"
+	"github.com/gatewright/gatewright/control-plane/internal/installed"
 	"github.com/gatewright/gatewright/control-plane/internal/layers"
 	"github.com/gatewright/gatewright/gateways"
 )
@@ -54,8 +53,8 @@ func newConfig() *unstructured.Unstructured {
 }
 
 func newCluster(ctx context.Context, config *rest.Config, log logr.Logger, options Options) (cluster.Cluster, error) {
-	scheme := runtime.NewScheme()
-	if err := errors.Join(clientscheme.AddToScheme(scheme), gatewayv1.Install(scheme)); err != nil {
+	scheme, err := installed.Scheme()
+	if err != nil {
 		return nil, err
 	}
 	kinds := cachedKinds(options)

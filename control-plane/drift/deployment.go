@@ -38,8 +38,7 @@ func (t *task) shareDeployment(ctx context.Context, reader client.Reader, p *pla
 
 // shareReplicas enforces a count only if one is wanted and no autoscaler sets it.
 func (t *task) shareReplicas(ctx context.Context, reader client.Reader, p *plan, want, live *appsv1.Deployment) error {
-	// The mark says that our last write sent the live count in place of the wanted one.
-	mark := t.Prefix + "autoscaled"
+	mark := t.autoscaledKey()
 	p.shared.add(exactly(fieldpath.MakePathOrDie("metadata", "annotations", mark)))
 	if want.Spec.Replicas == nil || ptr.Equal(want.Spec.Replicas, live.Spec.Replicas) {
 		p.kept.add(exactly(replicasPath))

@@ -15,9 +15,6 @@ type secretList = []corev1.LocalObjectReference
 
 var pullSecretsPath = fieldpath.MakePathOrDie("imagePullSecrets")
 
-// addedKey names the annotation that lists the pull secrets that we added.
-func (o Options) addedKey() string { return o.Prefix + "pull-secrets" }
-
 // shareServiceAccount merges pull secrets. The list is atomic, so applying ours
 // alone would erase OpenShift's entry, and OpenShift would answer with new Secrets.
 func (t *task) shareServiceAccount(p *plan, want, live *corev1.ServiceAccount) {

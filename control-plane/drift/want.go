@@ -19,8 +19,6 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 )
 
-func (o Options) hashKey() string { return o.Prefix + "hash" }
-
 // prepare completes a copy of the wanted object with its owner and its hash.
 func (t *task) prepare(object client.Object, kind schema.GroupVersionKind) error {
 	t.want = clone(object)

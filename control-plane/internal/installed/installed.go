@@ -24,7 +24,7 @@ const (
 	instanceLabel = "app.kubernetes.io/instance"
 )
 
-// Scheme has the kinds that the command line reads. GatewayConfigs stay unstructured.
+// Scheme has the kinds that the controller and the command line read. GatewayConfigs stay unstructured.
 func Scheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
 	return scheme, errors.Join(clientscheme.AddToScheme(scheme), gatewayv1.Install(scheme))

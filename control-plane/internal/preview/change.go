@@ -17,6 +17,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/gatewright/gatewright/control-plane/drift"
 	"github.com/gatewright/gatewright/gateways"
 )
 
@@ -96,7 +97,7 @@ func text(kind schema.GroupVersionKind, object client.Object) (string, error) {
 	for _, name := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"} {
 		unstructured.RemoveNestedField(fields, "metadata", name)
 	}
-	dropAnnotations(plain, hashAnnotation, gateways.Prefix+"autoscaled", corev1.LastAppliedConfigAnnotation)
+	dropAnnotations(plain, hashAnnotation, gateways.Prefix+drift.AutoscaledAnnotation, corev1.LastAppliedConfigAnnotation)
 	data, err := yaml.Marshal(fields)
 	return string(data), err
 }

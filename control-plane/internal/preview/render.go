@@ -12,11 +12,12 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/control-plane/controller"
+	"github.com/gatewright/gatewright/control-plane/drift"
 	"github.com/gatewright/gatewright/gateways"
 	"github.com/gatewright/gatewright/helm"
 )
 
-const hashAnnotation = gateways.Prefix + "hash"
+const hashAnnotation = gateways.Prefix + drift.HashAnnotation
 
 // Render returns what the controller would send to create the objects of the world's Gateways.
 func Render(ctx context.Context, world *World, values helm.Values, certificates Certificates, warn Warn) ([]*unstructured.Unstructured, error) {

@@ -15,6 +15,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/control-plane/api/v1alpha1"
+	"github.com/gatewright/gatewright/control-plane/drift"
 	"github.com/gatewright/gatewright/control-plane/internal/copies"
 	"github.com/gatewright/gatewright/control-plane/internal/installed"
 	"github.com/gatewright/gatewright/control-plane/internal/layers"
@@ -164,7 +165,7 @@ func (s *survey) othersOnAccount(ctx context.Context, deployment *appsv1.Deploym
 	if !exists {
 		return nil
 	}
-	ours := strings.Split(account.Annotations[gateways.Prefix+"pull-secrets"], ",")
+	ours := strings.Split(account.Annotations[gateways.Prefix+drift.PullSecretsAnnotation], ",")
 	return slices.DeleteFunc(slices.Clone(account.ImagePullSecrets), func(ref corev1.LocalObjectReference) bool { return slices.Contains(ours, ref.Name) })
 }
 

@@ -1,0 +1,15 @@
+package drift
+
+// The annotations that a Keeper writes, each after Options.Prefix.
+const (
+	// HashAnnotation identifies what was wanted at the last write.
+	HashAnnotation = "hash"
+	// PullSecretsAnnotation lists, with commas, the names that the Keeper added to a ServiceAccount.
+	PullSecretsAnnotation = "pull-secrets"
+	// AutoscaledAnnotation says that the last write sent a Deployment's live count in place of the wanted one.
+	AutoscaledAnnotation = "autoscaled"
+)
+
+func (o Options) hashKey() string       { return o.Prefix + HashAnnotation }
+func (o Options) addedKey() string      { return o.Prefix + PullSecretsAnnotation }
+func (o Options) autoscaledKey() string { return o.Prefix + AutoscaledAnnotation }
