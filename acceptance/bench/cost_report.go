@@ -9,6 +9,11 @@ func (c cost) each(total float64) float64 { return total / float64(c.size) }
 
 func (c cost) eachMs(seconds series) float64 { return c.each(seconds.median() * 1000) }
 
+// beyondPlain is the share of the time, in seconds, that the writes themselves do not explain.
+func (c cost) beyondPlain() float64 {
+	return c.ours.clock.median() * (1 - 1/c.ours.clock.over(c.plain.clock).median())
+}
+
 func costFigures(costs []cost) table {
 	var figures table
 	textRow := func(name string, text func(cost) string) {
@@ -75,6 +80,7 @@ func costTargets(costs []cost) table {
 		atMost(fmt.Sprintf("Peak memory at %d, MiB", large.size), large.peakMiB, 400),
 		atMost("Time "+growth, large.eachMs(large.ours.clock)/peer.eachMs(peer.ours.clock), 1),
 		noTarget("The same for the plain client", large.eachMs(large.plain.clock)/peer.eachMs(peer.plain.clock)),
+		noTarget("The same for the time beyond the plain client's", large.each(large.beyondPlain())/peer.each(peer.beyondPlain())),
 		noTarget("The same for the controller's CPU", large.eachMs(large.cpu)/peer.eachMs(peer.cpu)),
 		atMost("Memory "+growth, large.each(large.peakMiB)/peer.each(peer.peakMiB), 1),
 		atMost(fmt.Sprintf("Repair p99 at %d, over that at %d", large.size, small.size), large.repairs.p99()/small.repairs.p99(), 2),
