@@ -83,4 +83,10 @@ func TestNoRequestFailsAndNoChildIsRecreatedInAnUpgradeFromTheBaselineAndARollba
 	t.Log("the rollback, which leaves the newer CRD")
 	cluster.Rollback(t, installed)
 	check(baseline, "blue")
+
+	t.Log("the chart alone, as when the image is pinned: the old controller starts with the new rights and values")
+	before := cluster.Controller(t)
+	cluster.UpgradeTo(t, current, "--reset-then-reuse-values", "--set", "image.tag="+baseline.Version)
+	require.NotEqual(t, before.Name, cluster.Controller(t).Name)
+	check(baseline, "green")
 }

@@ -45,6 +45,7 @@ func TestTheChartGrantsWhatTheControllerNeedsAndNoMore(t *testing.T) {
 				if name == "with Consul" {
 					needs = append(needs, controller.ConsulPermissions(running, "mesh-consul-ca-cert", "mesh-consul-bootstrap-acl-token")...)
 				}
+				needs = append(needs, keptForTheBaseline(needs)...)
 				grants := granted(t, objects, rbacv1.Subject{Kind: "ServiceAccount", Namespace: deployment.Namespace, Name: pod.ServiceAccountName})
 				for _, p := range beyond(needs, grants) {
 					t.Errorf("the chart does not grant %+v", p)
@@ -60,6 +61,17 @@ func TestTheChartGrantsWhatTheControllerNeedsAndNoMore(t *testing.T) {
 			})
 		}
 	})
+}
+
+// keptForTheBaseline is what only the baseline's controller asks for. The upgrade test starts it under this chart.
+func keptForTheBaseline(needs []permission) (kept []permission) {
+	for _, p := range needs {
+		if p.Group == "events.k8s.io" {
+			p.Verb = "patch"
+			kept = append(kept, p)
+		}
+	}
+	return kept
 }
 
 func parse(t *testing.T, args []string) (f controllerFlags) {

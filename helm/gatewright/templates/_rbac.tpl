@@ -110,9 +110,10 @@ metadata:
   resources: [pods]
   verbs: [get]
 {{- end }}
+# Only an older controller patches. It outlives an upgrade whose image is pinned, or cannot be pulled.
 - apiGroups: [events.k8s.io]
   resources: [events]
-  verbs: [create]
+  verbs: [create, patch]
 {{- end }}
 
 {{/* For the release's namespace. */}}
