@@ -67,7 +67,8 @@ func fingerprintOf(object client.Object) (_ fingerprint, err error) {
 	// Protobuf is quicker. It goes by type, since any kind inherits a Marshal that covers only its metadata.
 	switch object := object.(type) {
 	case *appsv1.Deployment:
-		data, err = object.Marshal()
+		// Marshal writes to each Quantity, and dropZeros would then keep an unset one.
+		data, err = object.DeepCopy().Marshal()
 	case *corev1.Service:
 		data, err = object.Marshal()
 	case *corev1.ServiceAccount:
