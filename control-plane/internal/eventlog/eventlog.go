@@ -32,6 +32,8 @@ const (
 	// The API server's limits for an Event's text, and for the name of its writer.
 	maxNote, maxInstance = 1024, 128
 	requestTimeout       = 10 * time.Second
+	// shutdownGrace is short, since a standby takes over only after it.
+	shutdownGrace = 2 * time.Second
 )
 
 // retries last about two minutes.
@@ -45,13 +47,17 @@ type Recorder struct {
 	client               client.Client
 	controller, instance string
 	waiting              chan *eventsv1.Event
+	grace                time.Duration
 }
 
 // New returns a Recorder that signs with the controller's name and the host's.
 func New(c client.Client, controller string) *Recorder {
 	host, _ := os.Hostname() // The controller's name will do alone.
 	instance := controller + "-" + host
-	return &Recorder{client: c, controller: controller, instance: instance[:min(len(instance), maxInstance)], waiting: make(chan *eventsv1.Event, backlog)}
+	return &Recorder{
+		client: c, controller: controller, instance: instance[:min(len(instance), maxInstance)],
+		waiting: make(chan *eventsv1.Event, backlog), grace: shutdownGrace,
+	}
 }
 
 // Record never blocks. related may be nil.
@@ -77,23 +83,43 @@ func (r *Recorder) Record(regarding client.Object, related runtime.Object, kind,
 	}
 }
 
-// Run sends that many Events at a time, until ctx ends.
+// Run sends that many Events at a time. When ctx ends, it gives those that wait a last moment.
 func (r *Recorder) Run(ctx context.Context, senders int) {
+	sending, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	context.AfterFunc(ctx, func() { time.AfterFunc(r.grace, cancel) })
 	var running sync.WaitGroup
-	defer running.Wait()
 	for range senders {
 		running.Go(func() {
-			for {
-				select {
-				case <-ctx.Done():
+			for sending.Err() == nil {
+				event := r.next(ctx)
+				if event == nil {
 					return
-				case event := <-r.waiting:
-					if err := r.send(ctx, event); err != nil && ctx.Err() == nil {
-						log.FromContext(ctx).Error(err, "could not write an Event", "event", client.ObjectKeyFromObject(event), "reason", event.Reason)
-					}
+				}
+				if err := r.send(sending, event); err != nil {
+					log.FromContext(ctx).Error(err, "could not write an Event", "event", client.ObjectKeyFromObject(event), "reason", event.Reason)
 				}
 			}
 		})
+	}
+	running.Wait()
+	if left := len(r.waiting); left > 0 {
+		log.FromContext(ctx).Info("stopping with Events unwritten", "count", left)
+	}
+}
+
+// next is nil once ctx has ended and nothing waits.
+func (r *Recorder) next(ctx context.Context) *eventsv1.Event {
+	select {
+	case event := <-r.waiting:
+		return event
+	case <-ctx.Done():
+	}
+	select {
+	case event := <-r.waiting:
+		return event
+	default:
+		return nil
 	}
 }
 

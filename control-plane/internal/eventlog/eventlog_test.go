@@ -10,7 +10,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -142,6 +145,34 @@ func TestARefusedEventIsNotSentAgain(t *testing.T) {
 	f.record("one")
 	f.record("two")
 	f.await("two")
+}
+
+func TestWaitingEventsAreWrittenAtShutdown(t *testing.T) {
+	f := newFixture(t, pass)
+	f.grace = time.Hour
+	f.record("one")
+	f.record("two")
+	f.Run(ended(t), 1)
+	f.await("one", "two")
+}
+
+func TestAShutdownOutlastsNoOutageAndCountsWhatIsLeft(t *testing.T) {
+	f := newFixture(t, func(int32, func() (*http.Response, error)) (*http.Response, error) {
+		return status(http.StatusServiceUnavailable)
+	})
+	f.record("one")
+	f.record("two")
+	var logged string
+	f.Run(logr.NewContext(ended(t), funcr.New(func(_, line string) { logged += line }, funcr.Options{})), 1)
+	if !strings.Contains(logged, "Events unwritten") {
+		t.Errorf("the log is %q", logged)
+	}
+}
+
+func ended(t *testing.T) context.Context {
+	ctx, stop := context.WithCancel(t.Context())
+	stop()
+	return ctx
 }
 
 func TestAFullBacklogRefusesWithoutBlocking(t *testing.T) {
