@@ -84,6 +84,15 @@ func TestAGatewayGetsItsObjectsAndKeepsThem(t *testing.T) {
 	if len(all.Items) != 1 {
 		t.Errorf("got %d Deployments, want none for the other class's Gateway", len(all.Items))
 	}
+
+	gateway := &gatewayv1.Gateway{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "for-relay"}}
+	must(t, cluster.Patch(t.Context(), gateway, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"gatewayClassName": "other"}}`))))
+	for _, object := range []client.Object{&service, &deployment, &account} {
+		must(t, wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+			err := cluster.Get(ctx, client.ObjectKeyFromObject(object), object)
+			return err != nil, client.IgnoreNotFound(err)
+		}))
+	}
 }
 
 // start runs the controller against the kube-apiserver and etcd in KUBEBUILDER_ASSETS.

@@ -56,8 +56,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (next 
 	} else if err != nil {
 		return next, err
 	}
-	if string(gateway.Spec.GatewayClassName) != r.class || gateway.DeletionTimestamp != nil {
+	if gateway.DeletionTimestamp != nil {
 		return next, nil
+	}
+	if string(gateway.Spec.GatewayClassName) != r.class {
+		// It may have been ours until now.
+		return next, r.keeper.Prune(ctx, &gateway, nil, &corev1.ServiceList{}, &appsv1.DeploymentList{}, &corev1.ServiceAccountList{})
 	}
 
 	objects, err := gateways.Build(gateways.Input{Gateway: &gateway, Dataplane: relay{}, Global: r.global, Settings: r.settings, Manager: name})
