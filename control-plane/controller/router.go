@@ -55,7 +55,7 @@ func (r *router) run(ctx context.Context) error {
 		if gone {
 			gateway = nil
 		}
-		if gateway != nil && r.cache.Get(ctx, client.ObjectKey{Name: string(gateway.Spec.GatewayClassName)}, &gatewayv1.GatewayClass{}) != nil {
+		if gateway != nil && r.outlivedItsClass(ctx, gateway) {
 			r.feed.ClassesChanged()
 		}
 		r.feed.SetGateway(name.AsNamespacedName(), gateway)
@@ -70,6 +70,15 @@ func (r *router) run(ctx context.Context) error {
 	}
 	r.feed.Run(ctx)
 	return nil
+}
+
+// outlivedItsClass passes over a Gateway that merely waits for its class: each yes costs a look at every Gateway.
+func (r *router) outlivedItsClass(ctx context.Context, gateway *gatewayv1.Gateway) bool {
+	if r.cache.Get(ctx, client.ObjectKey{Name: string(gateway.Spec.GatewayClassName)}, &gatewayv1.GatewayClass{}, client.UnsafeDisableDeepCopy) == nil {
+		return false
+	}
+	children, err := r.children(ctx, gateway)
+	return err != nil || len(children) > 0
 }
 
 // follow returns once changed has been told of every cached object of the kind.
