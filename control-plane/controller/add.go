@@ -90,6 +90,7 @@ func (r *gatewayReconciler) addRouter(mgr manager.Manager, view cluster.Cluster)
 	r.router.feed, err = feed.New(view.GetConfig(), view.GetHTTPClient(), feed.Options{
 		ControllerName: o.Name, Manager: o.Manager, Namespaces: o.Namespaces, Workers: o.Workers, Timeout: o.Timeout,
 		Classes: r.router.routedClasses, Publish: r.router.publish, SecretChanged: r.secretChanged,
+		StatusFailed: routeStatusErrors.WithLabelValues(string(o.Name)).Inc,
 	})
 	if err != nil {
 		return err

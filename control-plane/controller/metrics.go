@@ -21,6 +21,10 @@ var (
 		Name: "gatewright_gateway_problems",
 		Help: "1 for each reason that a Gateway's status gives for a problem.",
 	}, []string{"namespace", "gateway", "reason"})
+	routeStatusErrors = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "gatewright_route_status_errors_total",
+		Help: "Failed writes of the status of a route, ListenerSet or policy, conflicts aside.",
+	}, []string{"controller"})
 	missingRequirements = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "gatewright_missing_requirements",
 		Help: "CRDs, and resources with a permission, that the controller needs and has lost.",

@@ -78,7 +78,7 @@ func TestEveryMetricAndLabelInTheAlertsExists(t *testing.T) {
 		// Every selector has braces, for the job.
 		selector = regexp.MustCompile(`(\w+)\{`)
 		// What is left of an expression without these are its labels.
-		notALabel = regexp.MustCompile(`"[^"]*"|\w+ by|\w+[({]|\[\w+\]|\b\d+\b`)
+		notALabel = regexp.MustCompile(`"[^"]*"|\w+ by|\w+[({]|\[\w+\]|\b(\d+|or)\b`)
 		word      = regexp.MustCompile(`\w+`)
 		mention   = regexp.MustCompile(`\$labels\.(\w+)`)
 	)
@@ -136,6 +136,7 @@ func TestEachAlertFiresForALastingFaultOfItsOwnRelease(t *testing.T) {
 	add("GatewrightPullStuck", job, "_x15 1+0x5", problems, "team", "two-causes", diagnose.PullUnauthorized)
 	add("GatewrightFight", job, "1+0x20", problems, "team", "contested", controller.ReasonRivalWriter)
 	add("GatewrightReconcilesFailing", job, "0+3x20", failures, "failing")
+	add("GatewrightReconcilesFailing", job, "0+3x20", "gatewright_route_status_errors_total", "routes")
 	add("", job, "_x15 1+0x5", problems, "team", "new", diagnose.ImagePullFailed)
 	add("", job, "1+0x20", problems, "team", "crashing", diagnose.ContainerFailing)
 	add("", job, "0+0x12 50+0x7", failures, "one-burst")

@@ -41,6 +41,8 @@ type Options struct {
 	Publish func(map[types.NamespacedName]*translate.Gateway)
 	// SecretChanged hears of any Secret, used or not. It must not block.
 	SecretChanged func(context.Context, types.NamespacedName)
+	// StatusFailed hears of each failed write of a status, conflicts aside.
+	StatusFailed func()
 }
 
 // Class is what a class's data plane can serve.

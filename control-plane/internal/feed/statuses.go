@@ -74,6 +74,7 @@ func (f *Feed) WriteStatuses(ctx context.Context) error {
 					// After most conflicts a newer version is judged first, and replaces this write.
 					if !apierrors.IsConflict(err) {
 						logr.FromContextOrDiscard(ctx).Error(err, "could not write status; trying again", "object", ref)
+						f.options.StatusFailed()
 					}
 					queue.AddRateLimited(ref)
 				} else {

@@ -37,7 +37,9 @@ spec:
             description: For the writer and the fields, run {{ $describe }}
         {{- /* The wait outlasts the window, so that one burst of errors does not fire. */}}
         - alert: GatewrightReconcilesFailing
-          expr: sum by (job, controller) (rate(controller_runtime_reconcile_errors_total{ {{- $job }}}[5m])) > 0
+          expr: >-
+            sum by (job, controller) (rate(controller_runtime_reconcile_errors_total{ {{- $job }}}[5m])) > 0 or
+            sum by (job, controller) (rate(gatewright_route_status_errors_total{ {{- $job }}}[5m])) > 0
           for: 15m
           labels:
             severity: warning
