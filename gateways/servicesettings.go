@@ -97,7 +97,7 @@ func (s ServiceSettings) validate(path *field.Path) field.ErrorList {
 		errs = append(errs, invalid(path.Child("loadBalancerClass"), class, validation.IsQualifiedName(class))...)
 	}
 	if s.HealthCheckNodePort != 0 {
-		errs = append(errs, validatePort(path.Child("healthCheckNodePort"), s.HealthCheckNodePort)...)
+		errs = append(errs, validity.Port(path.Child("healthCheckNodePort"), s.HealthCheckNodePort)...)
 	}
 	for i, text := range s.LoadBalancerSourceRanges {
 		at := path.Child("loadBalancerSourceRanges").Index(i)
@@ -120,8 +120,8 @@ func (s ServiceSettings) validateNodePorts(path *field.Path) field.ErrorList {
 	for i, entry := range s.NodePorts {
 		at := path.Index(i)
 		errs = append(errs, slices.Concat(
-			validatePort(at.Child("port"), entry.Port),
-			validatePort(at.Child("nodePort"), entry.NodePort),
+			validity.Port(at.Child("port"), entry.Port),
+			validity.Port(at.Child("nodePort"), entry.NodePort),
 			validity.OneOf(at.Child("protocol"), entry.Protocol, corev1.ProtocolTCP, corev1.ProtocolUDP),
 		)...)
 		switch earlier := s.NodePorts[:i]; {
@@ -132,8 +132,4 @@ func (s ServiceSettings) validateNodePorts(path *field.Path) field.ErrorList {
 		}
 	}
 	return errs
-}
-
-func validatePort(path *field.Path, port int32) field.ErrorList {
-	return invalid(path, port, validation.IsValidPortNum(int(port)))
 }

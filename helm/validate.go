@@ -113,10 +113,10 @@ func validateImage(path *field.Path, image string) field.ErrorList {
 }
 
 func validatePort(path *field.Path, port *int32) field.ErrorList {
-	if port != nil && len(validation.IsValidPortNum(int(*port))) > 0 {
-		return field.ErrorList{field.Invalid(path, *port, "must be from 1 to 65535")}
+	if port == nil {
+		return nil
 	}
-	return nil
+	return validity.Port(path, *port)
 }
 
 // conforms accepts the empty value, which means unset.

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -14,6 +15,14 @@ func OneOf[T ~string](path *field.Path, value T, allowed ...T) field.ErrorList {
 		return nil
 	}
 	return field.ErrorList{field.NotSupported(path, value, allowed)}
+}
+
+// Port takes a TCP or UDP port's number.
+func Port(path *field.Path, port int32) field.ErrorList {
+	if len(validation.IsValidPortNum(int(port))) > 0 {
+		return field.ErrorList{field.Invalid(path, port, "must be from 1 to 65535")}
+	}
+	return nil
 }
 
 var slowQuantity = regexp.MustCompile(`[eE][-+]?\d{3}|.{64}`)

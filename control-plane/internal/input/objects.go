@@ -19,6 +19,7 @@ import (
 	"github.com/gatewright/gatewright/control-plane/internal/feed"
 	"github.com/gatewright/gatewright/gateways"
 	"github.com/gatewright/gatewright/helm"
+	"github.com/gatewright/gatewright/internal/validity"
 )
 
 // versions lists, for each kind that is read, those that share its Go type.
@@ -129,9 +130,7 @@ func validateListeners[L gatewayv1.Listener | gatewayv1.ListenerEntry](path *fie
 		if len(validation.IsDNS1123Subdomain(string(listener.Name))) > 0 || names[listener.Name] {
 			errs = append(errs, field.Invalid(at.Child("name"), listener.Name, "give each listener a name of its own, of lower-case letters, digits, '-' and '.'"))
 		}
-		if len(validation.IsValidPortNum(int(listener.Port))) > 0 {
-			errs = append(errs, field.Invalid(at.Child("port"), listener.Port, "must be from 1 to 65535"))
-		}
+		errs = append(errs, validity.Port(at.Child("port"), listener.Port)...)
 		if listener.Protocol == "" {
 			errs = append(errs, field.Required(at.Child("protocol"), "name one, such as HTTP"))
 		}
