@@ -24,11 +24,12 @@ jobs:
           - lint
           - test
           - acceptance demo CLUSTER=kind
-          - dist check-dist PLATFORMS=linux/amd64
+          - dist check-dist
+          - faults
     steps:
       - uses: actions/checkout@v4
         with:
-          # The API check and the upgrade test build the commit in hack/baseline.
+          # The API check and the upgrade test build the commits in hack/baseline.
           fetch-depth: 0
           persist-credentials: false
       - uses: actions/setup-go@v5
@@ -42,4 +43,8 @@ jobs:
       # For promtool, which comes from Ubuntu.
       - if: matrix.targets == 'test'
         run: sudo apt-get update
-      - run: make ${{ matrix.targets }}
+      - if: matrix.targets != 'faults'
+        run: make ${{ matrix.targets }}
+      # The fault tests need root, for their namespaces.
+      - if: matrix.targets == 'faults'
+        run: sudo --preserve-env env "PATH=$PATH" make faults

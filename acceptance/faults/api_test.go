@@ -1,8 +1,10 @@
 package faults
 
 import (
+	"errors"
 	"net/http"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,7 +19,7 @@ func TestAShareOfRequestsFails(t *testing.T) {
 		controller, lottery := w.begin(noElection), w.newLottery(0.3)
 		controller.gate.inject(lottery.fault)
 		w.play(w.scenario())
-		for slices.ContainsFunc(failures, func(f failure) bool { return lottery.tally()[f.name] == 0 }) {
+		for slices.ContainsFunc(lotteryFailures(), func(f failure) bool { return lottery.tally()[f.name] == 0 }) {
 			w.changeGateway(w.steady)
 			w.converge()
 		}
@@ -33,6 +35,26 @@ func TestEveryWriteConflictsOnce(t *testing.T) {
 		w.begin(noElection).gate.inject(failEachWriteOnce(conflict))
 		w.play(w.scenario())
 		w.settle()
+	})
+}
+
+// Children, copies and routes have a writer each, so the three deadlines run out side by side.
+func TestWritesGetNoAnswer(t *testing.T) {
+	eachSeed(t, func(w *world) {
+		var pending sync.Map
+		for _, resource := range []string{"deployments", "secrets", "httproutes"} {
+			pending.Store(resource, stalls[w.random.IntN(len(stalls))])
+		}
+		w.begin(noElection).gate.inject(failFirstWrites(&pending))
+		w.play(w.scenario()[:1])
+		w.await("the route's write to be given up, and counted", func() error {
+			all, err := w.scrapeReplicas()
+			return errors.Join(err, expect(all.sum("gatewright_route_status_errors_total") > 0, "it is not"))
+		})
+		w.settle()
+		for resource := range pending.Range {
+			w.Errorf("no write to %s was held", resource)
+		}
 	})
 }
 

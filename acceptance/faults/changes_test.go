@@ -17,6 +17,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -97,6 +98,38 @@ func (w *world) create(g *gateway) {
 func (w *world) changeGateway(g *gateway) {
 	g.revision = w.next()
 	w.merge(g.object())
+}
+
+// scale turns the autoscaler and the disruption budget on or off, in a GatewayConfig.
+func (w *world) scale(g *gateway, on bool) {
+	config := &unstructured.Unstructured{}
+	config.SetAPIVersion("gatewright.io/v1alpha1")
+	config.SetKind("GatewayConfig")
+	config.SetNamespace(g.team.name)
+	config.SetName(g.name)
+	w.patch(config, "user", types.ApplyPatchType,
+		`{apiVersion: %s, kind: %s, metadata: {name: %q}, spec: {autoscaling: {enabled: %[4]t, maxReplicas: 3}, podDisruptionBudget: {enabled: %[4]t}}}`,
+		config.GetAPIVersion(), config.GetKind(), g.name, on)
+	g.configured, g.scaled = true, on
+	w.merge(g.object())
+}
+
+// replaceService asks for another cluster IP, and consents to what that takes: a deletion, then a creation.
+func (w *world) replaceService(g *gateway) {
+	g.address = spareAddress
+	object := g.object()
+	object.Annotations = map[string]string{"gatewright.io/recreate-service": string(g.children["Service"])}
+	delete(g.children, "Service")
+	w.merge(object)
+}
+
+// release moves a Gateway to another controller's class. It lives on, so no garbage collector cleans up after it.
+func (w *world) release(g *gateway) {
+	w.forget(g)
+	w.released = append(w.released, g)
+	object := g.object()
+	object.Spec.GatewayClassName = foreignName
+	w.merge(object)
 }
 
 func (w *world) deleteGateway(g *gateway) {

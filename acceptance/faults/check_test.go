@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -30,6 +32,11 @@ func (w *world) check() error {
 			return fmt.Errorf("%s: %w", g, err)
 		}
 	}
+	for _, g := range w.released {
+		if err := w.checkReleased(g); err != nil {
+			return fmt.Errorf("%s, of another class: %w", g, err)
+		}
+	}
 	for _, r := range only(w.routes, func(r *route) bool { return !r.deleted }) {
 		if err := w.checkRoute(r); err != nil {
 			return fmt.Errorf("HTTPRoute %s/%s: %w", r.team.name, r.name, err)
@@ -40,10 +47,13 @@ func (w *world) check() error {
 
 // checkTeam finds what is lost, duplicated or orphaned.
 func (w *world) checkTeam(t *team) error {
-	var children []string
+	var children, scaled []string
 	var owners []types.UID
 	for _, g := range only(w.gateways, func(g *gateway) bool { return g.team == t }) {
 		children, owners = append(children, g.child().Name), append(owners, g.uid)
+		if g.scaled {
+			scaled = append(scaled, g.child().Name)
+		}
 	}
 	secrets := []string{app}
 	if len(owners) > 0 {
@@ -52,6 +62,7 @@ func (w *world) checkTeam(t *team) error {
 	for list, want := range map[client.ObjectList][]string{
 		&corev1.ServiceAccountList{}: children, &appsv1.DeploymentList{}: children,
 		&corev1.ServiceList{}: slices.Concat(children, []string{app}), &corev1.SecretList{}: secrets,
+		&autoscalingv2.HorizontalPodAutoscalerList{}: scaled, &policyv1.PodDisruptionBudgetList{}: scaled,
 	} {
 		if err := cluster.List(w.ctx, list, client.InNamespace(t.name)); err != nil {
 			return err
@@ -84,6 +95,9 @@ func (w *world) checkGateway(g *gateway) error {
 	account, deployment, service := &corev1.ServiceAccount{ObjectMeta: g.child()}, &appsv1.Deployment{ObjectMeta: g.child()}, &corev1.Service{ObjectMeta: g.child()}
 	if err := w.read(live, account, deployment, service); err != nil {
 		return err
+	}
+	if g.address != "" && service.Spec.ClusterIP != g.address {
+		return fmt.Errorf("its Service has the address %s, not %s", service.Spec.ClusterIP, g.address)
 	}
 	var errs []error
 	for kind, child := range map[string]client.Object{"ServiceAccount": account, "Deployment": deployment, "Service": service} {
@@ -133,6 +147,18 @@ func (w *world) checkStatus(g *gateway, live *gatewayv1.Gateway, address string)
 			expect(int(listener.AttachedRoutes) == routes, "listener %s counts %d routes, not %d", listener.Name, listener.AttachedRoutes, routes))
 	}
 	return errors.Join(errs...)
+}
+
+// checkReleased finds a status that speaks of what is no longer there.
+func (w *world) checkReleased(g *gateway) error {
+	live, anchor := g.object(), g.anchor.object()
+	if err := w.read(live, anchor); err != nil {
+		return err
+	}
+	return errors.Join(
+		expect(len(live.Status.Addresses)+len(live.Status.Listeners) == 0, "it has kept our addresses or listeners"),
+		expect(!meta.IsStatusConditionTrue(live.Status.Conditions, "Programmed"), "it is still Programmed"),
+		expect(len(anchor.Status.Parents) == 0, "its route has kept our status"))
 }
 
 func (w *world) checkRoute(r *route) error {

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gatewright/gatewright/acceptance/internal/rig"
 )
@@ -25,6 +26,8 @@ const (
 	controllerName = "gatewright-controller"
 	pullSecret     = "registry"
 	accessLabel    = "registry-access"
+	// spareAddress is among the first cluster IPs, which the API server hands out last.
+	spareAddress = "10.0.0.9"
 
 	firstBackend, backends = 7000, 3
 	routeHeader            = "X-Route"
@@ -35,10 +38,14 @@ func startCluster(ctx context.Context) (err error) {
 		return err
 	}
 	if err := cluster.InstallChart(ctx, "--set", "gateway.imagePullSecrets[0]="+pullSecret,
+		"--set", "gateway.allowedOverrides={autoscaling,podDisruptionBudget}",
 		"--set-string", "pullSecretCopies.namespaceSelector.matchLabels."+accessLabel+"=true"); err != nil {
 		return err
 	}
-	if _, err := folder.Start(ctx, "kube-controller-manager", nil, filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kube-controller-manager"),
+	if err := cluster.Create(ctx, &gatewayv1.GatewayClass{ObjectMeta: named("", foreignName), Spec: gatewayv1.GatewayClassSpec{ControllerName: foreign}}); err != nil {
+		return err
+	}
+	if collectors, err = folder.Start(ctx, "kube-controller-manager", nil, filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kube-controller-manager"),
 		"--kubeconfig", cluster.Kubeconfig, "--controllers", "garbage-collector-controller,namespace-controller",
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500"); err != nil {
 		return err
@@ -65,6 +72,14 @@ func token(ctx context.Context, namespace, account string, audiences ...string) 
 
 func named(namespace, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: namespace, Name: name}
+}
+
+// pauseCollectors keeps what is being deleted as it is, until the returned function is called.
+func (w *world) pauseCollectors() (resume func()) {
+	require.NoError(w, collectors.Process.Signal(syscall.SIGSTOP))
+	resume = func() { require.NoError(w, collectors.Process.Signal(syscall.SIGCONT)) }
+	w.Cleanup(resume)
+	return resume
 }
 
 // killAPIServer leaves etcd running. What it returns starts the server again, and waits until it is ready.

@@ -59,31 +59,42 @@ func TestStandbyTakesOverFromAKilledLeaderAndAStoppedOne(t *testing.T) {
 	})
 }
 
+// With no Lease to lose, the one process must come through.
 func TestAPIServerKilledAndRestarted(t *testing.T) {
+	eachSeed(t, func(w *world) {
+		stages := w.scenario()
+		w.restartAPIServerDuring(w.begin(noElection), stages[0])
+		w.play(stages[1:])
+		w.settle()
+	})
+}
+
+func TestAPIServerKilledUnderALeader(t *testing.T) {
 	eachSeed(t, func(w *world) {
 		controller := w.begin()
 		// A long outage costs it the Lease.
 		controller.mayGiveUp.Store(true)
-		stages := w.scenario()
-		reached, killed := make(chan struct{}), make(chan struct{})
-		controller.gate.inject(afterWrite(1+w.random.IntN(firstWrites), func() { close(reached); <-killed }))
-		run(stages[0])
-		w.await("the fatal write", func() error { return expect(closed(reached), "it has not come") })
-
-		restart := w.killAPIServer()
-		controller.gate.close()
-		close(killed)
-		w.awaitTraffic()
-		restart()
-		// The controller's watches have yet to come back, and so miss these.
-		w.changeRoute(w.steady.anchor)
-		w.rotateCertificate(w.steady.team)
-		w.rotateCredential()
-		controller.gate.open(w)
-
-		w.converge()
-		w.play(stages[1:])
+		w.restartAPIServerDuring(controller, w.scenario()[0])
 		w.settle()
 		w.Logf("the controller gave up %d times", controller.giveUp.Load())
 	})
+}
+
+func (w *world) restartAPIServerDuring(controller *replica, stage []step) {
+	reached, killed := make(chan struct{}), make(chan struct{})
+	controller.gate.inject(afterWrite(1+w.random.IntN(firstWrites), func() { close(reached); <-killed }))
+	run(stage)
+	w.await("the fatal write", func() error { return expect(closed(reached), "it has not come") })
+
+	restart := w.killAPIServer()
+	controller.gate.close()
+	close(killed)
+	w.awaitTraffic()
+	restart()
+	// The controller's watches have yet to come back, and so miss these.
+	w.changeRoute(w.steady.anchor)
+	w.rotateCertificate(w.steady.team)
+	w.rotateCredential()
+	controller.gate.open(w)
+	w.converge()
 }

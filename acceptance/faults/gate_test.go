@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
@@ -24,6 +25,8 @@ type gate struct {
 	upstream http.RoundTripper
 	server   *http.Server
 	watches  watches
+	// forbidden counts the writes that the API server itself refused with 403.
+	forbidden atomic.Int32
 
 	mu     sync.Mutex
 	fault  fault
@@ -89,7 +92,13 @@ func (g *gate) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 	}
 	g.mu.Unlock()
-	server := roundTripper(func(r *http.Request) (*http.Response, error) { return g.watches.pass(r, g.upstream) })
+	server := roundTripper(func(r *http.Request) (*http.Response, error) {
+		response, err := g.watches.pass(r, g.upstream)
+		if err == nil && response.StatusCode == http.StatusForbidden && isWrite(r) {
+			g.forbidden.Add(1)
+		}
+		return response, err
+	})
 	if fault == nil {
 		return server(r)
 	}

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -55,6 +56,16 @@ func afterWrite(k int, strike func()) fault {
 	return afterWrites(func() (gap int) { gap, k = k, -1; return gap }, strike)
 }
 
+// where limits a fault to the requests whose path has that text.
+func where(text string, f fault) fault {
+	return func(r *http.Request, server http.RoundTripper) (*http.Response, error) {
+		if strings.Contains(r.URL.Path, text) {
+			return f(r, server)
+		}
+		return server.RoundTrip(r)
+	}
+}
+
 // failures are the ways in which a request fails. Reads and reviews meet only the first readFailures.
 var failures = []failure{
 	{name: "429", code: http.StatusTooManyRequests, reason: metav1.StatusReasonTooManyRequests},
@@ -70,6 +81,13 @@ var failures = []failure{
 var stalls = []failure{{name: "stall", stall: true}, {name: "stall after the write", stall: true, late: true}}
 
 const readFailures = 3
+
+func lotteryFailures() []failure {
+	if *stall {
+		return slices.Concat(failures, stalls)
+	}
+	return slices.Clone(failures)
+}
 
 type failure struct {
 	name string
@@ -141,9 +159,7 @@ func (l *lottery) draw(r *http.Request) (f failure, drawn bool) {
 		return failures[l.random.IntN(readFailures)], true
 	}
 	if len(l.deck) == 0 {
-		if l.deck = slices.Clone(failures); *stall {
-			l.deck = append(l.deck, stalls...)
-		}
+		l.deck = lotteryFailures()
 		shuffle(l.random, l.deck)
 	}
 	f, l.deck = l.deck[0], l.deck[1:]
@@ -165,6 +181,21 @@ func failEachWriteOnce(f failure) fault {
 			if _, again := failed.LoadAndDelete(r.URL.Path); !again {
 				failed.Store(r.URL.Path, true)
 				return f.strike(r, server)
+			}
+		}
+		return server.RoundTrip(r)
+	}
+}
+
+// failFirstWrites takes each failure out of pending as it strikes. The keys are parts of paths.
+func failFirstWrites(pending *sync.Map) fault {
+	return func(r *http.Request, server http.RoundTripper) (*http.Response, error) {
+		if isWrite(r) {
+			for part := range strings.SplitSeq(r.URL.Path, "/") {
+				value, _ := pending.LoadAndDelete(part)
+				if f, first := value.(failure); first {
+					return f.strike(r, server)
+				}
 			}
 		}
 		return server.RoundTrip(r)

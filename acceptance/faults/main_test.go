@@ -19,7 +19,7 @@ var (
 	crds       = flag.String("crds", "", "the folder of the Gateway API CRDs")
 	firstSeed  = flag.Uint64("seed", 1, "the first seed")
 	seeds      = flag.Uint64("seeds", 1, "how many seeds each test runs")
-	stall      = flag.Bool("stall", false, "also leave some writes unanswered until the controller gives up, which takes 30 s each")
+	stall      = flag.Bool("stall", false, "let the random failures leave writes unanswered too, which takes 30 s each")
 	soak       = flag.Duration("soak", 0, "run the soak for this long, and no other test")
 	patience   = flag.Duration("patience", 3*time.Minute, "how long to wait for a condition")
 )
@@ -28,6 +28,8 @@ var (
 var (
 	folder  rig.Folder
 	cluster rig.Cluster
+	// collectors are the garbage collector and the namespace controller.
+	collectors rig.Process
 )
 
 func TestMain(m *testing.M) {

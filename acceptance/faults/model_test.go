@@ -41,6 +41,10 @@ type gateway struct {
 	revision int
 	// marked means that it, its children and its anchor have foreign fields.
 	marked bool
+	// configured means that it has a GatewayConfig, and scaled that this asks for an autoscaler and a budget.
+	configured, scaled bool
+	// address is the cluster IP that it asks for, if any.
+	address string
 	// children holds the UID that each kind had when it was first seen in order.
 	children map[string]types.UID
 	// anchor is the route that carries the traffic.
@@ -73,6 +77,12 @@ func (g *gateway) object() *gatewayv1.Gateway {
 			Labels: map[gatewayv1.LabelKey]gatewayv1.LabelValue{revisionLabel: gatewayv1.LabelValue(fmt.Sprint(g.revision))},
 		},
 	}}
+	if g.configured {
+		object.Spec.Infrastructure.ParametersRef = &gatewayv1.LocalParametersReference{Group: "gatewright.io", Kind: "GatewayConfig", Name: g.name}
+	}
+	if g.address != "" {
+		object.Spec.Addresses = []gatewayv1.GatewaySpecAddress{{Value: g.address}}
+	}
 	for _, port := range g.ports() {
 		listener := gatewayv1.Listener{
 			Name: gatewayv1.SectionName(fmt.Sprint("port-", port)), Port: port, Protocol: gatewayv1.HTTPProtocolType,

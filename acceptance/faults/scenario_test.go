@@ -3,8 +3,8 @@ package faults
 // A step is one or more changes, made without a wait.
 type step func()
 
-// scenario takes a namespace through all that the controller writes. A stage's
-// steps can run in any order, once the stage before has converged.
+// scenario takes a namespace through the creation, change, repair and removal of each kind of child.
+// A stage's steps can run in any order, once the stage before has converged.
 func (w *world) scenario() (stages [][]step) {
 	var (
 		team         *team
@@ -16,6 +16,7 @@ func (w *world) scenario() (stages [][]step) {
 		edge, kept, lost = w.addGateway(team, "edge"), w.addRoute(team, w.steady), w.addRoute(team, w.steady)
 	}}, {
 		func() { w.deleteService(edge) },
+		func() { w.scale(edge, true) },
 		func() { w.changeRoute(kept) },
 		func() { w.moveEndpoint(w.steady.team) },
 	}, {
@@ -28,13 +29,15 @@ func (w *world) scenario() (stages [][]step) {
 		func() { w.rotateCredential() },
 	}, {
 		func() { w.tamper(edge) },
+		func() { w.scale(edge, false) },
 		func() { second = w.addGateway(team, "second") },
 		func() { w.moveEndpoint(team) },
 	}, {
 		func() { w.deleteGateway(edge) },
+		func() { w.replaceService(second) },
 		func() { w.changeRoute(w.steady.anchor) },
 	}, {
-		func() { w.deleteGateway(second) },
+		func() { w.release(second) },
 		func() { w.deleteRoute(kept) },
 	}}
 	for _, stage := range stages {

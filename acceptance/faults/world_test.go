@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -37,6 +38,8 @@ type world struct {
 	teams      []*team
 	gateways   []*gateway
 	routes     []*route
+	// released have moved to another controller's class.
+	released []*gateway
 	// steady carries traffic from first to last, and takes routes from every namespace.
 	steady *gateway
 }
@@ -56,6 +59,8 @@ func newWorld(t *testing.T, seed uint64) *world {
 		for _, team := range w.teams {
 			assert.NoError(t, cluster.DeleteAllOf(ctx, &gatewayv1.Gateway{}, client.InNamespace(team.name)))
 			assert.NoError(t, cluster.DeleteAllOf(ctx, &gatewayv1.HTTPRoute{}, client.InNamespace(team.name)))
+			// Ten seeds would use up the cluster IPs.
+			assert.NoError(t, cluster.Delete(ctx, &corev1.Service{ObjectMeta: named(team.name, app)}))
 		}
 		assert.NoError(t, client.IgnoreNotFound(cluster.Delete(ctx, &coordinationv1.Lease{ObjectMeta: named(rig.Release, controllerName)})))
 		cancel()
