@@ -123,9 +123,11 @@ func (c *cost) addUnrelated(ctx context.Context, f *fleet) error {
 			f.Create(ctx, &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}}}),
 		)
 	})
+	if err = errors.Join(err, settle(ctx)); err == nil {
+		c.noisyPeakMiB, err = f.notePeak()
+	}
 	if err = errors.Join(err, f.restart(ctx, "third")); err == nil {
 		c.noisyRestartMiB, err = f.notePeak()
 	}
-	c.noisyPeakMiB = f.peakMiB
 	return err
 }

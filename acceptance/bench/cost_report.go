@@ -37,6 +37,13 @@ func costFigures(costs []cost) table {
 	row("The API server's and etcd's CPU for each, ms", "%.1f", func(c cost) float64 { return c.eachMs(c.ours.server) })
 	row("The same under the plain client, ms", "%.1f", func(c cost) float64 { return c.eachMs(c.plain.server) })
 	row("Peak memory, MiB", "%.0f", func(c cost) float64 { return c.peakMiB })
+	textRow("Of which for each Gateway beyond the size before, KiB", func(c cost) string {
+		at := slices.IndexFunc(costs, func(other cost) bool { return other.size == c.size })
+		if at == 0 {
+			return ""
+		}
+		return fmt.Sprintf("%.0f", (c.peakMiB-costs[at-1].peakMiB)*1024/float64(c.size-costs[at-1].size))
+	})
 	row("Drift repair, median, ms", "%.1f", func(c cost) float64 { return c.repairs.median() })
 	row("Drift repair, p99, ms", "%.1f", func(c cost) float64 { return c.repairs.p99() })
 	row("A new pull secret reaches all, s", "%.1f", func(c cost) float64 { return c.spread.all.Seconds() })
@@ -67,10 +74,10 @@ func costTargets(costs []cost) table {
 	}
 	small, peer, large := costs[0], costs[at], costs[len(costs)-1]
 	targets = append(targets,
-		atMost("Requests when idle, other than watches", float64(peer.idleRequests), 0),
+		atMost(fmt.Sprintf("Requests when idle at %d, other than watches", peer.size), float64(peer.idleRequests), 0),
 		atMost(fmt.Sprintf("Peak memory at %d, MiB", peer.size), peer.peakMiB, 88),
-		atMost("Peak memory with unrelated objects, over that without", peer.noisyPeakMiB/peer.peakMiB, 1.1),
-		atMost("The same, of a restart alone", peer.noisyRestartMiB/peer.restartMiB, 1.1),
+		atMost("Peak memory once unrelated objects have come, over that before", peer.noisyPeakMiB/peer.restartMiB, 1.1),
+		atMost("The same after a restart among them", peer.noisyRestartMiB/peer.restartMiB, 1.1),
 	)
 	if large.size == peer.size {
 		return targets
@@ -84,5 +91,8 @@ func costTargets(costs []cost) table {
 		noTarget("The same for the controller's CPU", large.eachMs(large.cpu)/peer.eachMs(peer.cpu)),
 		atMost("Memory "+growth, large.each(large.peakMiB)/peer.each(peer.peakMiB), 1),
 		atMost(fmt.Sprintf("Repair p99 at %d, over that at %d", large.size, small.size), large.repairs.p99()/small.repairs.p99(), 2),
+		// At this share, all ten of them end within the first half of the spread.
+		atMost(fmt.Sprintf("The slowest repair or new Deployment, over the spread to %d", large.size),
+			max(large.spread.repair, large.spread.newGateway)/float64(large.spread.all.Milliseconds()), 0.05),
 	)
 }

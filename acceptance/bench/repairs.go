@@ -18,23 +18,24 @@ const (
 	foreignImage = "tampered"
 )
 
-// timeDeployment runs act, and returns the milliseconds from then until the Gateway's Deployment has one of our images.
+// timeDeployment runs act, and returns the milliseconds from its end until the Gateway's Deployment has one of our images.
 func (f *fleet) timeDeployment(ctx context.Context, gateway client.ObjectKey, act func(*appsv1.Deployment) error) (float64, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: gateway.Namespace, Name: gateway.Name + "-" + gatewrightClass}}
-	started := time.Now()
-	if err := act(deployment); err != nil {
-		return 0, err
-	}
 	watcher, err := f.Watch(ctx, &appsv1.DeploymentList{}, client.InNamespace(deployment.Namespace), client.MatchingFields{"metadata.name": deployment.Name},
-		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: deployment.ResourceVersion}})
+		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	if err != nil {
 		return 0, err
 	}
 	defer watcher.Stop()
+	if err := act(deployment); err != nil {
+		return 0, err
+	}
+	started := time.Now()
 	for event := range watcher.ResultChan() {
-		if live, ok := event.Object.(*appsv1.Deployment); ok && live.Spec.Template.Spec.Containers[0].Image != foreignImage {
+		live, ok := event.Object.(*appsv1.Deployment)
+		if ok && live.Generation > deployment.Generation && live.Spec.Template.Spec.Containers[0].Image != foreignImage {
 			return time.Since(started).Seconds() * 1000, nil
 		}
 	}
