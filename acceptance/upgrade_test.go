@@ -84,9 +84,15 @@ func TestNoRequestFailsAndNoChildIsRecreatedInAnUpgradeFromTheBaselineAndARollba
 	cluster.Rollback(t, installed)
 	check(baseline, "blue")
 
-	t.Log("the chart alone, as when the image is pinned: the old controller starts with the new rights and values")
+	// The old controller may refuse values that are new to it. It must still start, and feed its proxies.
+	t.Log("the chart alone, as when the image is pinned")
 	before := cluster.Controller(t)
 	cluster.UpgradeTo(t, current, "--reset-then-reuse-values", "--set", "image.tag="+baseline.Version)
 	require.NotEqual(t, before.Name, cluster.Controller(t).Name)
-	check(baseline, "green")
+	require.Equal(t, baseline.Image(), cluster.Controller(t).Spec.Containers[0].Image)
+	for _, r := range []*running{follower, held} {
+		r.routeTo("green")
+		r.traffic.Await("http", "pod green-")
+		r.traffic.AssertUnbroken()
+	}
 }
