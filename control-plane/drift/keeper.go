@@ -139,15 +139,20 @@ func (k *Keeper) Delete(ctx context.Context, owner, live client.Object) error {
 	if !k.Owns(owner, live) || live.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	kind, err := k.options.Client.GroupVersionKindFor(live)
+	key, err := k.keyOf(live)
 	if err != nil {
 		return err
 	}
 	if err := remove(ctx, k.options.Client, live); err != nil {
-		return fmt.Errorf("deleting %s %s: %w", kind.Kind, live.GetName(), err)
+		return fmt.Errorf("deleting %s %s: %w", key.kind, key.name, err)
 	}
-	delete(k.memory(owner).records, recordKey{kind.Kind, live.GetName()})
+	delete(k.memory(owner).records, key)
 	return nil
+}
+
+func (k *Keeper) keyOf(object client.Object) (recordKey, error) {
+	kind, err := k.options.Client.GroupVersionKindFor(object)
+	return recordKey{kind.Kind, object.GetName()}, err
 }
 
 // Forget drops what the Keeper remembers of an owner. Call it when the owner is gone.

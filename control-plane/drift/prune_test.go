@@ -26,6 +26,9 @@ func TestPruneDeletesOnlyWhatIsOursAndNotKept(t *testing.T) {
 	tc.Must(t, f.Create(t.Context(), account("foreign")))
 
 	tc.Must(t, f.keeper.Prune(t.Context(), f.owner, []client.Object{kept}, &corev1.ServiceAccountList{}, &appsv1.DeploymentList{}))
+	// A list of metadata shows the same objects in another Go type.
+	metadata := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ServiceAccountList"}}
+	tc.Must(t, f.keeper.Prune(t.Context(), f.owner, []client.Object{kept}, metadata))
 	var accounts corev1.ServiceAccountList
 	tc.Must(t, f.List(t.Context(), &accounts, client.InNamespace(f.owner.Namespace)))
 	var names []string
