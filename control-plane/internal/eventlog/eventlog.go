@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,8 +40,11 @@ const (
 // retries last about two minutes.
 var retries = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.25, Steps: 10}
 
-// ErrBacklog means that an Event was dropped.
-var ErrBacklog = errors.New("too many Events are waiting for the API server")
+// These mean that an Event was dropped.
+var (
+	ErrBacklog = errors.New("too many Events are waiting for the API server")
+	ErrStopped = errors.New("the controller is stopping")
+)
 
 // Recorder is safe for concurrent use.
 type Recorder struct {
@@ -48,6 +52,7 @@ type Recorder struct {
 	controller, instance string
 	waiting              chan *eventsv1.Event
 	grace                time.Duration
+	stopped              atomic.Bool
 }
 
 // New returns a Recorder that signs with the controller's name and the host's.
@@ -62,6 +67,10 @@ func New(c client.Client, controller string) *Recorder {
 
 // Record never blocks. related may be nil.
 func (r *Recorder) Record(regarding client.Object, related runtime.Object, kind, reason, note string) error {
+	// The manager stops us before the reconcilers.
+	if r.stopped.Load() {
+		return ErrStopped
+	}
 	now := time.Now()
 	about, err := reference.GetReference(r.client.Scheme(), regarding)
 	var other *corev1.ObjectReference
@@ -103,6 +112,7 @@ func (r *Recorder) Run(ctx context.Context, senders int) {
 		})
 	}
 	running.Wait()
+	r.stopped.Store(true)
 	if left := len(r.waiting); left > 0 {
 		log.FromContext(ctx).Info("stopping with Events unwritten", "count", left)
 	}

@@ -154,6 +154,9 @@ func TestWaitingEventsAreWrittenAtShutdown(t *testing.T) {
 	f.record("two")
 	f.Run(ended(t), 1)
 	f.await("one", "two")
+	if err := f.Record(f.subject, nil, corev1.EventTypeNormal, "Tested", "too late"); !errors.Is(err, ErrStopped) {
+		t.Errorf("got %v, want %v", err, ErrStopped)
+	}
 }
 
 func TestAShutdownOutlastsNoOutageAndCountsWhatIsLeft(t *testing.T) {
