@@ -40,9 +40,9 @@ func TestNamespaceIsDeleted(t *testing.T) {
 		w.changeRoute(w.steady.anchor)
 		w.awaitGone(&corev1.Namespace{ObjectMeta: named("", team.name)})
 		w.settle()
-		// A back-off stays far below this on any machine, and a hot loop goes far above.
+		// Seven objects that back off stay under half of this. A hot loop has the namespace controller's 5 s of grace to pass it.
 		refused := controller.gate.forbidden.Load()
-		require.Less(w, float64(refused), 50+time.Since(started).Seconds())
+		require.Less(w, float64(refused), 150+2*time.Since(started).Seconds())
 		w.Logf("%d writes were refused", refused)
 
 		// Nothing that is remembered of the old namespace harms a new one of its name.

@@ -191,7 +191,7 @@ func failEachWriteOnce(f failure) fault {
 func failFirstWrites(pending *sync.Map) fault {
 	return func(r *http.Request, server http.RoundTripper) (*http.Response, error) {
 		if isWrite(r) {
-			for part := range strings.SplitSeq(r.URL.Path, "/") {
+			for _, part := range strings.Split(r.URL.Path, "/") {
 				value, _ := pending.LoadAndDelete(part)
 				if f, first := value.(failure); first {
 					return f.strike(r, server)

@@ -44,6 +44,6 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: Reconciles of {{ "{{ $labels.controller }}" }} keep failing
+            summary: Reconciles or status writes of {{ "{{ $labels.controller }}" }} keep failing
             description: For the errors, run kubectl logs --namespace {{ .Release.Namespace }} --tail 50 --selector app.kubernetes.io/name=gatewright
 {{- end }}
