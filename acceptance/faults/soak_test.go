@@ -29,7 +29,7 @@ var gauges = []struct {
 	{"goroutines", "go_goroutines", 1, 0, 10},
 	{"open files", "process_open_fds", 1, 0, 5},
 	// The collector's target follows the live heap, without the sawtooth of the heap itself.
-	{"heap target, MiB", "go_memstats_next_gc_bytes", mebibyte, 0.1, 2},
+	{"heap target, MiB", "go_memstats_next_gc_bytes", mebibyte, 0, 1},
 	{"resident, MiB", "process_resident_memory_bytes", mebibyte, 0.1, 4},
 }
 
