@@ -7,9 +7,9 @@ type step func()
 // A stage's steps can run in any order, once the stage before has converged.
 func (w *world) scenario() (stages [][]step) {
 	var (
-		team         *team
-		edge, second *gateway
-		kept, lost   *route
+		team               *team
+		edge, second, last *gateway
+		kept, lost         *route
 	)
 	stages = [][]step{{func() {
 		team = w.addTeam("team")
@@ -39,6 +39,10 @@ func (w *world) scenario() (stages [][]step) {
 	}, {
 		func() { w.release(second) },
 		func() { w.deleteRoute(kept) },
+	}, {
+		func() { last = w.addGateway(team, "last") },
+	}, {
+		func() { w.deleteGateway(last) },
 	}}
 	for _, stage := range stages {
 		shuffle(w.random, stage)
